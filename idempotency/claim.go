@@ -118,13 +118,18 @@ func (c *claim) end(ctx context.Context, done bool) {
 	c.renewal.Stop()
 	c.mu.Unlock()
 	c.cancel(nil)
-	defer c.leave()
 
-	value := ""
-	if done {
-		value = valueDone
+	if !done {
+		c.confirm(ctx, c.write(c.token, "", c.retention))
+		return
 	}
-	posted := c.write(c.token, value, c.retention)
+	mark := c.write(c.token, valueDone, c.retention)
+	listener.HoldAck(ctx, mark.batch.done, func() { c.confirm(ctx, mark) })
+}
+
+// confirm waits for the last write, and gives up the key within this process.
+func (c *claim) confirm(ctx context.Context, posted receipt) {
+	defer c.leave()
 	r := posted.wait(ctx)
 	if r.Err != nil && ctx.Err() != nil { // the message is coming back, and Redis's client may be about to close
 		grace, cancel := context.WithTimeout(context.Background(), brief)
@@ -132,7 +137,7 @@ func (c *claim) end(ctx context.Context, done bool) {
 		r = posted.wait(grace)
 	}
 	switch {
-	case !done: // at worst the claim lasts out its lease
+	case !c.done: // at worst the claim lasts out its lease
 	case r.Err != nil:
 		c.log.Warn("springhare: a handled message is not marked done yet; until it is, a copy may be handled too", "key", c.key, "error", r.Err)
 	case r.Found != c.token && r.Found != "" && r.Found != valueDone:

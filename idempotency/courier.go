@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/springhare/springhare/health"
+	"github.com/springhare/springhare/internal/tasks"
 )
 
 const (
@@ -63,12 +64,10 @@ type receipt struct {
 }
 
 func (r receipt) wait(ctx context.Context) Result {
-	select {
-	case <-r.batch.done:
-		return r.batch.results[r.index]
-	case <-ctx.Done():
-		return Result{Err: context.Cause(ctx)}
+	if err := tasks.Await(ctx, r.batch.done); err != nil {
+		return Result{Err: err}
 	}
+	return r.batch.results[r.index]
 }
 
 // post queues a write. A mark that fails is made later.

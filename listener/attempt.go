@@ -14,16 +14,25 @@ import (
 // attempt is one try of one message, and the context that its handler gets.
 type attempt struct {
 	context.Context
-	job    *job
-	worker *worker
-	number int
+	job     *job
+	number  int
+	began   time.Time // if anyone observes
+	outcome error
 
 	mu        sync.Mutex // middleware may call next on another goroutine
 	finally   []func(error)
 	concluded bool
+	holdable  bool   // while the Finally functions of a success run
+	steps     []step // what is left to do before it is settled
 	duplicate bool
 	// lingering closes when a manual handler returns, which may be after its try is over.
 	lingering chan struct{}
+}
+
+// step is a part of a try that follows a wait.
+type step struct {
+	after signal
+	do    func()
 }
 
 type attemptKey struct{}
@@ -72,6 +81,28 @@ func Finally(ctx context.Context, fn func(outcome error)) bool {
 	return !a.concluded
 }
 
+// HoldAck is for a [Finally] function that was told of a success, and has begun
+// something that the ack must wait for. Once done closes, or the listener cancels
+// its handlers, then is called and the message is acked. Messages that are held by
+// one channel wait together, which costs far less than a goroutine each.
+//
+// Called from anywhere else, HoldAck itself waits for done or ctx, and calls then.
+func HoldAck(ctx context.Context, done <-chan struct{}, then func()) {
+	if a := attemptFrom(ctx); a == nil || !a.hold(done, then) {
+		signal{done, ctx.Done()}.wait()
+		then()
+	}
+}
+
+func (a *attempt) hold(done <-chan struct{}, then func()) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.holdable {
+		a.steps = append(a.steps, step{signal{done, a.Done()}, then})
+	}
+	return a.holdable
+}
+
 // MarkDuplicate is for middleware that returns nil without calling the handler.
 // It makes the outcome [Duplicate] rather than [Handled].
 func MarkDuplicate(ctx context.Context) {
@@ -82,13 +113,19 @@ func MarkDuplicate(ctx context.Context) {
 	}
 }
 
-// run calls the handler through its middleware.
-func (a *attempt) run(r *runner) (outcome error) {
-	outcome, a.job.trying = errExited, true
-	defer func() { a.conclude(r, outcome) }()
+// errLater is what a handler returns for an outcome that a step will bring.
+var errLater = errors.New("the outcome comes later")
 
+// run calls the handler through its middleware.
+func (a *attempt) run(r *runner) {
+	outcome := errExited
+	defer func() {
+		if outcome != errLater { //nolint:errorlint // nothing stands between to wrap it
+			a.conclude(r, outcome)
+		}
+	}()
 	if len(r.observers) > 0 {
-		defer func(began time.Time) { a.job.elapsed = time.Since(began) }(time.Now())
+		a.began = time.Now()
 	}
 
 	m := a.job.received
@@ -96,21 +133,57 @@ func (a *attempt) run(r *runner) (outcome error) {
 		m = transit.Lend(m)
 	}
 	m.Origin.Attempt = a.number
-	return r.handler(a, m)
+	outcome = r.handler(a, m)
+}
+
+// await is for a handler whose outcome is there once done closes. The try keeps
+// its goroutine meanwhile only if middleware waits on it to be told.
+func (a *attempt) await(r *runner, done <-chan struct{}, outcome *error) error {
+	if len(r.middleware) == 0 {
+		a.steps = append(a.steps, step{signal{done: done}, func() { a.conclude(r, *outcome) }})
+		return errLater
+	}
+	a.yield()
+	<-done
+	return *outcome
 }
 
 func (a *attempt) conclude(r *runner, outcome error) {
+	if a.outcome = outcome; len(r.observers) > 0 {
+		a.job.elapsed = time.Since(a.began)
+	}
 	a.mu.Lock()
-	finally := a.finally
-	a.concluded = true
+	finally, holdable := a.finally, outcome == nil && len(a.finally) > 0
+	a.concluded, a.holdable = true, holdable
 	a.mu.Unlock()
-	if outcome == nil && len(finally) > 0 {
-		a.worker.yield()
+	if holdable {
+		a.yield()
+		defer func() {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			a.holdable = false
+		}()
 	}
 	for _, fn := range slices.Backward(finally) {
 		r.shield("a Finally function", func() { fn(outcome) })
 	}
 }
+
+// catchUp takes the steps that are due, and returns what the next one waits for.
+func (a *attempt) catchUp() (until signal, waits bool) {
+	for len(a.steps) > 0 {
+		next := a.steps[0]
+		if !next.after.fired() {
+			return next.after, true
+		}
+		a.steps = a.steps[1:]
+		a.job.sub.shift.shield("a HoldAck function", next.do)
+	}
+	return signal{}, false
+}
+
+// yield lets the next message start while this try goes on.
+func (a *attempt) yield() { a.job.sub.shift.schedule.yield(a.job) }
 
 func (a *attempt) success() Outcome {
 	a.mu.Lock()

@@ -69,22 +69,23 @@ type gatherer[T any] struct {
 	wait time.Duration
 	fn   func(context.Context, []T) error
 
-	mu      sync.Mutex
-	filling *batch[T]
-	full    []*batch[T]
-	running int
+	mu       sync.Mutex
+	filling  *batch[T]
+	full     []*batch[T]
+	running  int
+	lastSize int // the best guess at the next batch's
 }
 
 type batch[T any] struct {
-	items  []*item[T]
+	items  []*item
+	values []T
 	disarm func()
 	done   chan struct{}
 }
 
-type item[T any] struct {
+type item struct {
 	ctx     context.Context
 	job     *job
-	value   T
 	outcome error
 }
 
@@ -97,19 +98,16 @@ func (g *gatherer[T]) handle(ctx context.Context, m message.Message) error {
 	if a == nil {
 		return errForeignContext
 	}
-	it := &item[T]{ctx: ctx, job: a.job, value: v, outcome: errExited}
-	done := g.join(it)
-	a.worker.yield()
-	<-done
-	return it.outcome
+	it := &item{ctx: ctx, job: a.job, outcome: errExited}
+	return a.await(g.runner, g.join(it, v), &it.outcome)
 }
 
-func (g *gatherer[T]) join(it *item[T]) (done <-chan struct{}) {
+func (g *gatherer[T]) join(it *item, v T) (done <-chan struct{}) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	b := g.filling
 	if b == nil {
-		b = &batch[T]{done: make(chan struct{})}
+		b = &batch[T]{items: make([]*item, 0, g.lastSize), values: make([]T, 0, g.lastSize), done: make(chan struct{})}
 		g.filling = b
 		timeout, cancel := context.WithTimeout(it.job.sub.patience, g.wait)
 		stop := context.AfterFunc(timeout, func() {
@@ -122,7 +120,7 @@ func (g *gatherer[T]) join(it *item[T]) (done <-chan struct{}) {
 			cancel()
 		}
 	}
-	if b.items = append(b.items, it); len(b.items) == g.batchSize {
+	if b.items, b.values = append(b.items, it), append(b.values, v); len(b.items) == g.batchSize {
 		g.seal(b)
 	}
 	return b.done
@@ -133,7 +131,7 @@ func (g *gatherer[T]) seal(b *batch[T]) {
 		return
 	}
 	b.disarm()
-	g.filling, g.full = nil, append(g.full, b)
+	g.filling, g.full, g.lastSize = nil, append(g.full, b), len(b.items)
 	g.dispatch()
 }
 
@@ -149,32 +147,32 @@ func (g *gatherer[T]) dispatch() {
 				g.running--
 				g.dispatch()
 			}()
-			g.run(b.items)
+			g.run(b)
 		}()
 	}
 }
 
-func (g *gatherer[T]) run(items []*item[T]) {
-	items = slices.DeleteFunc(items, func(it *item[T]) bool {
+func (g *gatherer[T]) run(b *batch[T]) {
+	items, values := b.items[:0], b.values[:0]
+	for i, it := range b.items {
 		switch {
 		case it.ctx.Err() != nil:
 			it.outcome = context.Cause(it.ctx)
 		case !it.job.sub.shift.mayStart(it.job):
 			it.outcome = errStopping
 		default:
-			return false
+			items, values = append(items, it), append(values, b.values[i])
 		}
-		return true
-	})
+	}
 	if len(items) == 0 {
 		return
 	}
 
 	ctx, cancel := context.WithCancelCause(context.WithValue(context.Background(), shiftKey{}, items[0].job.sub.shift))
 	defer cancel(nil)
-	values, contexts := make([]T, len(items)), make([]context.Context, len(items))
+	contexts := make([]context.Context, len(items))
 	for i, it := range items {
-		values[i], contexts[i] = it.value, it.ctx
+		contexts[i] = it.ctx
 		if i == 0 || it.ctx.Done() != contexts[i-1].Done() {
 			defer context.AfterFunc(it.ctx, func() { cancel(context.Cause(it.ctx)) })()
 		}

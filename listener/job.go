@@ -33,10 +33,11 @@ type job struct {
 	ordered  bool
 	// doomed is why it is to be parked without a try.
 	doomed error
+	try    *attempt // the one under way
+	slot   slot
 
-	admittedTo int  // the latest attempt that the pacer has let through
-	paced      bool // and it had to take its turn
-	trying     bool
+	admittedTo int                         // the latest attempt that the pacer has let through
+	paced      bool                        // and it had to take its turn
 	elapsed    time.Duration               // in the latest try, if anyone observes
 	waited     time.Duration               // between tries in place
 	pauses     *backoff.ExponentialBackOff // while it is postponed
@@ -60,36 +61,43 @@ func (j *job) original() message.Message {
 	return m
 }
 
-// process takes j as far as w can. It reports false if j is to be scheduled again.
-func (s *shift) process(w *worker, j *job) (finished bool) {
-	for s.mayStart(j) {
+// process takes j as far as it goes with no more than a pause between tries.
+func (s *shift) process(j *job) progress {
+	for j.try != nil || s.mayStart(j) {
 		if j.doomed != nil {
-			s.park(w, j, j.doomed)
-			return true
+			s.park(j, j.doomed)
+			return progress{finished: true}
 		}
-		if s.admit(j) != nil {
-			break
+		if j.try == nil {
+			if s.admit(j) != nil {
+				break
+			}
+			j.delivery.begun.Store(true)
+			j.try = &attempt{Context: j.sub.ctx, job: j, number: j.attempt}
+			j.try.run(s.runner)
 		}
-		j.delivery.begun.Store(true)
+		a := j.try
+		if until, waits := a.catchUp(); waits {
+			return progress{until: until}
+		}
 
-		a := &attempt{Context: j.sub.ctx, job: j, worker: w, number: j.attempt}
-		wait, again := s.decide(a, a.run(s.runner))
+		wait, again := s.decide(a, a.outcome)
 		a.wait()
 		if !again {
-			return true
+			return progress{finished: true}
 		}
 		if j.ordered {
-			w.yield() // its key stays taken, and other keys go on
+			a.yield() // its key stays taken, and other keys go on
 		}
 		if tasks.Sleep(j.sub.patience, wait) != nil {
 			break
 		}
-		if w.yielded() {
-			return false
+		if s.schedule.yielded(j) {
+			return progress{}
 		}
 	}
 	s.giveUp()
-	return true
+	return progress{finished: true}
 }
 
 // admit paces a message's first try while every message fails. Batch and manual
@@ -124,7 +132,7 @@ func (s *shift) giveUp() {
 // decide settles a try, or says how long to wait in place for the next.
 func (s *shift) decide(a *attempt, err error) (wait time.Duration, again bool) {
 	j := a.job
-	j.trying = false
+	j.try = nil
 	if !is[unavailableError](err) && j.pauses != nil {
 		s.troubles.set(j, nil)
 	}
@@ -143,18 +151,18 @@ func (s *shift) decide(a *attempt, err error) (wait time.Duration, again bool) {
 		s.report(j, Requeued, err)
 		s.giveUp()
 	case is[permanentError](err):
-		s.park(a.worker, j, err)
+		s.park(j, err)
 	case errors.Is(err, ErrBusy), is[unavailableError](err):
-		return s.postpone(a.worker, j, err), true
+		return s.postpone(j, err), true
 	case errors.Is(err, ErrRequeued):
-		return s.requeue(a.worker, j, err)
+		return s.requeue(j, err)
 	default:
-		return s.fail(a.worker, j, err)
+		return s.fail(j, err)
 	}
 	return 0, false
 }
 
-func (s *shift) postpone(w *worker, j *job, err error) time.Duration {
+func (s *shift) postpone(j *job, err error) time.Duration {
 	if j.pauses == nil {
 		j.pauses = tasks.Backoff(5*time.Millisecond, time.Second)
 	}
@@ -163,19 +171,19 @@ func (s *shift) postpone(w *worker, j *job, err error) time.Duration {
 	} else if s.concurrency > 1 || s.manual || s.batchSize > 0 {
 		// There is no order to keep, and what it waits for may itself be waiting
 		// for later messages.
-		w.yield()
+		s.schedule.yield(j)
 	}
 	s.report(j, Postponed, err)
 	return j.pauses.NextBackOff()
 }
 
 // fail deals with a try that counts.
-func (s *shift) fail(w *worker, j *job, err error) (wait time.Duration, again bool) {
+func (s *shift) fail(j *job, err error) (wait time.Duration, again bool) {
 	if j.attempt == 1 && s.pacer.failed() {
 		s.log.Warn("springhare: every message fails; slowing down", "error", err)
 	}
 	if j.attempt > len(s.waits) {
-		s.park(w, j, err)
+		s.park(j, err)
 		return 0, false
 	}
 
@@ -185,7 +193,7 @@ func (s *shift) fail(w *worker, j *job, err error) (wait time.Duration, again bo
 	}
 	s.log.Warn("springhare: a try failed", j.attrs(err, "wait", wait)...)
 	if inBroker && !j.sub.source.inPlace {
-		s.retry(w, j, wait, err)
+		s.retry(j, wait, err)
 		return 0, false
 	}
 	s.report(j, Retried, err)

@@ -107,7 +107,7 @@ func (r *runner) manually(ctx context.Context, a *attempt, fn func(context.Conte
 	// After an ack, middleware may cancel ctx on its way out; fn must not notice.
 	own, end := context.WithCancelCause(context.WithoutCancel(ctx))
 
-	returned, back := make(chan struct{}), a.worker.lend()
+	returned, back := make(chan struct{}), a.job.sub.shift.schedule.lend(a.job)
 	a.mu.Lock()
 	a.lingering = returned
 	a.mu.Unlock()
@@ -143,7 +143,7 @@ func (r *runner) awaitSettling(ctx context.Context, a *attempt, d *Delivery, ret
 			}
 		case <-returned:
 			if returned = nil; !tasks.IsClosed(d.settled) {
-				a.worker.yield()
+				a.yield()
 				overdue = time.After(unsettledAfter)
 			}
 		case <-overdue:

@@ -67,7 +67,7 @@ func (r *runner) answer(ctx context.Context, request *message.Message, result an
 	}
 	for {
 		reply := r.sendReply(ctx, request, result)
-		a.worker.yield()
+		a.yield()
 		switch err := reply.Wait(); {
 		case err == nil:
 			return nil

@@ -9,30 +9,46 @@ import (
 
 // schedule runs jobs in order, a limited number at once and one a key.
 //
-// The limit counts slots, not goroutines. A worker that only waits, for a
-// confirm, a manual ack or a batch, yields its slot and another takes it.
+// The limit counts slots, not goroutines. A job that only waits, for a confirm, a
+// manual ack or a batch, yields its slot and another takes it.
 type schedule struct {
 	limit   int
-	spare   int // how many idle workers are kept: a new one must grow its stack
-	process func(*worker, *job) (finished bool)
+	process func(*job) progress
 	finish  func(*job)
 	jobs    tasks.Group
 
-	mu      sync.Mutex
-	ready   []*job
-	resumed []*job            // these have begun, and go first
-	keys    map[string][]*job // for each key in use, the jobs that wait for it
-	running int
-	idle    []*worker
-	closed  bool
+	mu       sync.Mutex
+	slotless []*job // these run no handler next, so they wait for no slot
+	resumed  []*job // these have begun, and go first
+	ready    []*job
+	keys     map[string][]*job // for each key in use, the jobs that wait for it
+	awaiting map[signal][]*job
+	running  int
+	crew     crew
 }
 
-type worker struct {
-	schedule *schedule
-	next     chan *job
+// progress is how far a worker has taken a job.
+type progress struct {
+	finished bool
+	// until is what an unfinished job waits for. If that is nothing, it needs a slot.
+	until signal
+}
 
-	// Guarded by the schedule's lock.
-	holds    bool // a slot
+// signal fires when either of its channels closes.
+type signal struct{ done, cancelled <-chan struct{} }
+
+func (s signal) fired() bool { return tasks.IsClosed(s.done) || tasks.IsClosed(s.cancelled) }
+
+func (s signal) wait() {
+	select {
+	case <-s.done:
+	case <-s.cancelled:
+	}
+}
+
+// slot is a job's share of the limit. The schedule's lock guards it.
+type slot struct {
+	held     bool
 	lent     int  // to manual handlers that are still running
 	yielding bool // as soon as they return
 }
@@ -41,10 +57,6 @@ func (s *schedule) submit(j *job) {
 	s.jobs.Add()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if j.doomed != nil { // parking needs no slot, and must not wait for one
-		go (&worker{schedule: s, next: make(chan *job, 1)}).work(j)
-		return
-	}
 	if j.ordered {
 		if waiting, taken := s.keys[j.key]; taken {
 			s.keys[j.key] = append(waiting, j)
@@ -52,7 +64,11 @@ func (s *schedule) submit(j *job) {
 		}
 		s.keys[j.key] = nil
 	}
-	s.ready = append(s.ready, j)
+	if j.doomed != nil {
+		s.slotless = append(s.slotless, j)
+	} else {
+		s.ready = append(s.ready, j)
+	}
 	s.dispatch()
 }
 
@@ -67,36 +83,37 @@ func pop(queue *[]*job) *job {
 	return j
 }
 
-// take gives the next job a slot, if there are both.
-func (s *schedule) take() *job {
-	if s.running == s.limit || len(s.resumed)+len(s.ready) == 0 {
-		return nil
-	}
-	s.running++
-	if len(s.resumed) > 0 {
-		return pop(&s.resumed)
-	}
-	return pop(&s.ready)
+// runnable counts the jobs that could be taken now.
+func (s *schedule) runnable() int {
+	return len(s.slotless) + min(s.limit-s.running, len(s.resumed)+len(s.ready))
 }
 
-func (s *schedule) dispatch() {
-	for j := s.take(); j != nil; j = s.take() {
-		if last := len(s.idle) - 1; last >= 0 {
-			w := s.idle[last]
-			s.idle, w.holds = s.idle[:last], true
-			w.next <- j
-		} else {
-			go (&worker{schedule: s, next: make(chan *job, 1), holds: true}).work(j)
-		}
+// take returns the next job, with a slot if it needs one, or nil.
+func (s *schedule) take() (j *job) {
+	switch {
+	case s.runnable() == 0:
+		return nil
+	case len(s.slotless) > 0:
+		return pop(&s.slotless)
+	case len(s.resumed) > 0:
+		j = pop(&s.resumed)
+	default:
+		j = pop(&s.ready)
 	}
+	s.running++
+	j.slot.held, j.slot.yielding = true, false
+	return j
 }
 
 // passKey lets the next job with j's key go.
 func (s *schedule) passKey(j *job) {
-	if waiting := s.keys[j.key]; j.ordered && len(waiting) > 0 {
+	if !j.ordered {
+		return
+	}
+	if waiting := s.keys[j.key]; len(waiting) > 0 {
 		s.ready = append(s.ready, pop(&waiting))
 		s.keys[j.key] = waiting
-	} else if j.ordered {
+	} else {
 		delete(s.keys, j.key)
 	}
 }
@@ -130,99 +147,75 @@ func (s *schedule) purge(sub *subscription) {
 	}
 }
 
-// close ends the idle workers, and the others as they become idle.
-func (s *schedule) close() {
+// file takes a job back from its worker. It is called with the lock held.
+func (s *schedule) file(j *job, p progress) {
+	switch {
+	case p.finished:
+		s.release(j)
+		s.passKey(j)
+		s.jobs.Done()
+	case p.until == signal{}:
+		s.release(j)
+		s.resumed = append(s.resumed, j)
+	default:
+		s.releaseUnlessLent(j)
+		s.suspend(j, p.until)
+	}
+}
+
+// suspend sets j aside until a signal fires. The worker that brings the first job
+// waits for it, without the lock, and those that bring more go on.
+func (s *schedule) suspend(j *job, until signal) {
+	others, watched := s.awaiting[until]
+	if s.awaiting[until] = append(others, j); watched {
+		return
+	}
+	s.dispatch()
+	s.mu.Unlock()
+	until.wait()
+	s.mu.Lock()
+	s.slotless = append(s.slotless, s.awaiting[until]...)
+	delete(s.awaiting, until)
+}
+
+func (s *schedule) release(j *job) {
+	if j.slot.held {
+		s.running--
+	}
+	j.slot.held, j.slot.yielding = false, false
+}
+
+func (s *schedule) releaseUnlessLent(j *job) {
+	if j.slot.yielding = true; j.slot.lent == 0 {
+		s.release(j)
+	}
+}
+
+// yield lets the next job start while j goes on.
+func (s *schedule) yield(j *job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.closed = true
-	for _, w := range s.idle {
-		close(w.next)
-	}
-	s.idle = nil
-}
-
-func (w *worker) work(j *job) {
-	defer func() {
-		// The user's code has called runtime.Goexit. If that was no handler, the
-		// message is left for the broker to deliver again.
-		if j != nil && j.trying {
-			j.doomed, j.trying = errExited, false
-			go w.work(j)
-		} else if j != nil {
-			go func() { w.work(w.after(j, true)) }()
-		}
-	}()
-	for j != nil {
-		j = w.after(j, w.schedule.process(w, j))
-	}
-}
-
-// after returns the worker's next job, or nil if it is no longer needed.
-func (w *worker) after(j *job, finished bool) *job {
-	s := w.schedule
-	if finished {
-		s.finish(j)
-	}
-
-	s.mu.Lock()
-	w.release()
-	if !finished {
-		s.resumed = append(s.resumed, j)
-	} else {
-		s.passKey(j)
-	}
-	next := s.take()
-	w.holds = next != nil
-	idle := next == nil && !s.closed && len(s.idle) < s.spare
+	s.releaseUnlessLent(j)
 	s.dispatch()
-	if idle {
-		s.idle = append(s.idle, w)
-	}
-	s.mu.Unlock()
-
-	if finished {
-		s.jobs.Done()
-	}
-	if idle {
-		return <-w.next
-	}
-	return next
 }
 
-func (w *worker) release() {
-	if w.holds {
-		w.schedule.running--
-	}
-	w.holds, w.yielding = false, false
+func (s *schedule) yielded(j *job) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !j.slot.held
 }
 
-// yield lets the next job start while this one goes on.
-func (w *worker) yield() {
-	w.schedule.mu.Lock()
-	defer w.schedule.mu.Unlock()
-	if w.yielding = true; w.lent == 0 {
-		w.release()
-		w.schedule.dispatch()
-	}
-}
-
-func (w *worker) yielded() bool {
-	w.schedule.mu.Lock()
-	defer w.schedule.mu.Unlock()
-	return !w.holds
-}
-
-// lend puts off any yield until the returned function is called.
-func (w *worker) lend() (back func()) {
-	w.schedule.mu.Lock()
-	defer w.schedule.mu.Unlock()
-	w.lent++
+// lend puts off any yield of j's until the returned function is called.
+func (s *schedule) lend(j *job) (back func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	j.slot.lent++
 	return func() {
-		w.schedule.mu.Lock()
-		defer w.schedule.mu.Unlock()
-		if w.lent--; w.lent == 0 && w.yielding {
-			w.release()
-			w.schedule.dispatch()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if j.slot.lent--; j.slot.yielding {
+			s.releaseUnlessLent(j)
+			s.dispatch()
 		}
 	}
 }

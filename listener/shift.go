@@ -3,6 +3,7 @@ package listener
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -39,7 +40,10 @@ func newShift(r *runner) *shift {
 	s.drained, s.end = context.WithCancelCause(r.pair.Context())
 	s.ctx, s.cancel = context.WithCancelCause(context.WithValue(s.drained, shiftKey{}, s))
 	s.stopping, s.beginStop = context.WithCancelCause(s.ctx)
-	s.schedule = &schedule{limit: r.concurrency, spare: max(r.concurrency, r.prefetch), process: s.process, finish: s.finish, keys: map[string][]*job{}}
+	s.schedule = &schedule{
+		limit: r.concurrency, process: s.process, finish: s.finish, keys: map[string][]*job{}, awaiting: map[signal][]*job{},
+		crew: crew{spare: max(r.concurrency, r.prefetch), threads: runtime.GOMAXPROCS(0)},
+	}
 	context.AfterFunc(s.drained, s.schedule.close)
 	return s
 }
