@@ -7,7 +7,7 @@ package listener
 // and slow ones soon have a worker each.
 type crew struct {
 	spare   int // how many idle workers are kept: a new one must grow its stack
-	threads int // how many are woken at once: more could not run
+	threads int // how many are woken at once: more would only contend
 
 	idle   []chan struct{}
 	waking int

@@ -42,7 +42,7 @@ func newShift(r *runner) *shift {
 	s.stopping, s.beginStop = context.WithCancelCause(s.ctx)
 	s.schedule = &schedule{
 		limit: r.concurrency, process: s.process, finish: s.finish, keys: map[string][]*job{}, awaiting: map[signal][]*job{},
-		crew: crew{spare: max(r.concurrency, r.prefetch), threads: runtime.GOMAXPROCS(0)},
+		crew: crew{spare: max(r.concurrency, r.prefetch), threads: max(runtime.GOMAXPROCS(0)/2, 1)},
 	}
 	context.AfterFunc(s.drained, s.schedule.close)
 	return s
