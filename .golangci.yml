@@ -54,6 +54,7 @@ linters:
           allow:
             - github.com/springhare/springhare/message
             - github.com/springhare/springhare/converter
+            - github.com/springhare/springhare/internal/batches
         connection:
           list-mode: lax
           files: ["**/connection/*.go", "!$test"]

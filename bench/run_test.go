@@ -183,32 +183,35 @@ func (r *run) repeat(n int, op func() error) {
 	})
 }
 
+// stream sends from one goroutine, and waits for the outcomes on another. It times
+// each send, or one of each batch.
 func (r *run) stream(c client) {
 	type flying struct {
 		began time.Time
-		wait  func() error
+		waits []func() error
 	}
-	inFlight, timed := window, 1
-	if r.feature == batchedSends { // where reading the clock would cost a tenth of a send
-		inFlight, timed = window*batchSize, batchSize
+	together := 1
+	if r.feature == batchedSends {
+		together = batchSize
 	}
-	queue := make(chan flying, inFlight)
+	queue, waits := make(chan flying, window), make([]func() error, 2*window*together)
 	go func() {
 		defer close(queue)
-		for i := range r.count {
-			var f flying
-			if i%timed == 0 {
-				f.began = time.Now()
+		for i := 0; i < r.count; i += together {
+			f := flying{time.Now(), waits[i%len(waits):][:min(together, r.count-i)]}
+			for n := range f.waits {
+				f.waits[n] = c.sendAsync()
 			}
-			f.wait = c.sendAsync()
 			queue <- f
 		}
 	}()
-	r.latencies = make([]time.Duration, 0, r.count/timed+1)
+	r.latencies = make([]time.Duration, 0, r.count/together+1)
 	for f := range queue {
-		if r.must(f.wait()); !f.began.IsZero() {
-			r.latencies = append(r.latencies, time.Since(f.began))
+		for _, wait := range f.waits {
+			r.must(wait())
 		}
+		clear(f.waits)
+		r.latencies = append(r.latencies, time.Since(f.began))
 	}
 }
 

@@ -6,14 +6,8 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/springhare/springhare/internal/batches"
 	"github.com/springhare/springhare/message"
-)
-
-const (
-	headerBatchFormat = "springBatchFormat"
-	headerBatchSize   = "amqp_batchSize"
-	batchFormat       = "lengthHeader4"
-	lengthSize        = 4
 )
 
 // MaxParts is the most parts that [Split] takes from one batch.
@@ -30,26 +24,22 @@ func Join(parts []message.Message) message.Message {
 	if len(parts) == 0 {
 		return message.Message{}
 	}
-	batch := parts[0]
 	if len(parts) == 1 {
-		return batch
+		return parts[0]
 	}
 	size := 0
 	for i := range parts {
-		size += lengthSize + len(parts[i].Body)
+		size += batches.LengthSize + len(parts[i].Body)
 	}
-	batch.Body = make([]byte, 0, size)
+	body := make([]byte, 0, size)
 	for i := range parts {
-		batch.Body = binary.BigEndian.AppendUint32(batch.Body, uint32(len(parts[i].Body)))
-		batch.Body = append(batch.Body, parts[i].Body...)
+		body = batches.Append(body, parts[i].Body)
 	}
-	batch.Headers = batch.Headers.With(headerBatchFormat, batchFormat)
-	batch.Headers[headerBatchSize] = int32(len(parts))
-	return batch
+	return batches.Wrap(parts[0], body, len(parts))
 }
 
 // IsBatch reports whether m says that it is a batch.
-func IsBatch(m message.Message) bool { return m.Headers[headerBatchFormat] != nil }
+func IsBatch(m message.Message) bool { return m.Headers[batches.HeaderFormat] != nil }
 
 // Split returns the parts of a batch, which must be decompressed first, or m alone
 // if it is not a batch. Each part has m's properties, its place in Origin.Part, its
@@ -62,7 +52,7 @@ func Split(m message.Message) ([]message.Message, error) {
 	if !IsBatch(m) {
 		return []message.Message{m}, nil
 	}
-	headers := without(m.Headers, headerBatchFormat, headerBatchSize)
+	headers := without(m.Headers, batches.HeaderFormat, batches.HeaderSize)
 	count, err := countParts(&m)
 	if err == nil && count*len(headers) > maxPartHeaders {
 		err = fmt.Errorf("its %d parts of %d headers each pass the limit of %d headers: send smaller batches", count, len(headers), maxPartHeaders)
@@ -73,9 +63,9 @@ func Split(m message.Message) ([]message.Message, error) {
 	parts := make([]message.Message, count)
 	rest := m.Body
 	for i := range parts {
-		end := lengthSize + int(binary.BigEndian.Uint32(rest))
+		end := batches.LengthSize + int(binary.BigEndian.Uint32(rest))
 		parts[i] = m
-		parts[i].Body, rest = rest[lengthSize:end:end], rest[end:]
+		parts[i].Body, rest = rest[batches.LengthSize:end:end], rest[end:]
 		parts[i].Headers = maps.Clone(headers)
 		parts[i].Origin.Part = i + 1
 	}
@@ -84,29 +74,29 @@ func Split(m message.Message) ([]message.Message, error) {
 
 // countParts checks the whole batch before anything is allocated for its parts.
 func countParts(m *message.Message) (int, error) {
-	if format, _ := m.Headers.String(headerBatchFormat); format != batchFormat {
-		return 0, fmt.Errorf("unknown %s %.40q: want %q", headerBatchFormat, format, batchFormat)
+	if format, _ := m.Headers.String(batches.HeaderFormat); format != batches.Format {
+		return 0, fmt.Errorf("unknown %s %.40q: want %q", batches.HeaderFormat, format, batches.Format)
 	}
-	declared, isDeclared := m.Headers.Int(headerBatchSize)
+	declared, isDeclared := m.Headers.Int(batches.HeaderSize)
 	count := 0
 	for rest := m.Body; len(rest) > 0; count++ {
 		switch {
 		case isDeclared && int64(count) == declared:
-			return 0, fmt.Errorf("%d bytes of trailing garbage follow the %d parts that %s declares", len(rest), count, headerBatchSize)
+			return 0, fmt.Errorf("%d bytes of trailing garbage follow the %d parts that %s declares", len(rest), count, batches.HeaderSize)
 		case count == MaxParts:
 			return 0, fmt.Errorf("it has more than the limit of %d parts: send smaller batches", MaxParts)
-		case len(rest) < lengthSize:
+		case len(rest) < batches.LengthSize:
 			return 0, fmt.Errorf("it is truncated in the length of part %d", count+1)
 		}
 		size := int64(binary.BigEndian.Uint32(rest))
-		if rest = rest[lengthSize:]; size > int64(len(rest)) {
+		if rest = rest[batches.LengthSize:]; size > int64(len(rest)) {
 			return 0, fmt.Errorf("it is truncated: part %d needs %d bytes and %d are left", count+1, size, len(rest))
 		}
 		rest = rest[size:]
 	}
 	switch {
 	case isDeclared && int64(count) != declared:
-		return 0, fmt.Errorf("it is truncated: it has %d parts and %s declares %d", count, headerBatchSize, declared)
+		return 0, fmt.Errorf("it is truncated: it has %d parts and %s declares %d", count, batches.HeaderSize, declared)
 	case count == 0:
 		return 0, errors.New("it is empty")
 	}

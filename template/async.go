@@ -80,7 +80,7 @@ func (t *Template) startInScope(ctx context.Context, c *call) (pending, error) {
 		return nil, publish.NotSent(err)
 	}
 	p, err := t.start(scope.ctx, &c.out)
-	scope.add(p)
+	t.scopes.add(scope, p)
 	return p, err
 }
 

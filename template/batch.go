@@ -7,14 +7,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/springhare/springhare/converter"
+	"github.com/springhare/springhare/internal/batches"
 	"github.com/springhare/springhare/internal/publish"
 	"github.com/springhare/springhare/internal/tasks"
-	"github.com/springhare/springhare/message"
 )
-
-// lengthPrefix is what Spring's format adds to each part.
-const lengthPrefix = 4
 
 type destination struct{ exchange, key string }
 
@@ -24,30 +20,35 @@ type batcher struct {
 	tmpl   *Template
 	mu     sync.Mutex
 	latest map[destination]*batch
-	joined []message.Message // for take to reuse
 }
 
+// batchBodies are reused: they would be most of the garbage of a batched send.
+var batchBodies = sync.Pool{New: func() any { return new([]byte) }}
+
 type batch struct {
-	first Outgoing // whose properties every part shares, without its body
-	parts []*part
-	size  int
+	first  Outgoing // whose properties every part shares, without its body
+	body   []byte
+	parts  int
+	shares []*share // these divide body, in order
 
 	full   chan struct{} // closed when it takes no more parts
 	placed chan struct{} // closed when it has its place in line, or has failed
 	done   chan struct{}
 	err    error
 
-	sealed, taken bool // taken: the bodies have been copied
+	sealed, taken bool // taken: it is too late to withdraw a share
 	cancel        context.CancelCauseFunc
-	waiting       int // parts whose senders still wait
+	waiting       int // shares whose senders still wait
 }
 
-type part struct {
-	batcher *batcher
-	batch   *batch
-	ctx     context.Context
-	body    []byte
-	gaveUp  error
+// share is a run of a batch's parts whose contexts end together, so that they have
+// one outcome.
+type share struct {
+	batcher     *batcher
+	batch       *batch
+	ctx         context.Context
+	parts, size int
+	gaveUp      error
 }
 
 // offer adds out to a batch if it can travel in one. If not, it returns once the
@@ -64,8 +65,9 @@ func (b *batcher) offer(ctx context.Context, out *Outgoing) (p pending, batched 
 			latest = b.open(to, out, latest)
 		}
 		if batchable && latest.takes(out, b.tmpl.cfg.BatchBytes) {
-			defer b.mu.Unlock()
-			return b.add(ctx, latest, out.Message.Body), true, nil
+			s := b.add(ctx, latest, out.Message.Body)
+			b.mu.Unlock()
+			return s, true, nil
 		}
 		latest.seal()
 		b.mu.Unlock()
@@ -82,14 +84,14 @@ func (b *batcher) batchable(out *Outgoing) bool {
 		}
 	}
 	return !out.call.verbatim && out.Delay <= 0 && m.ID == out.call.givenID &&
-		len(m.Body)+lengthPrefix <= b.tmpl.cfg.BatchBytes/2 &&
+		len(m.Body)+batches.LengthSize <= b.tmpl.cfg.BatchBytes/2 &&
 		m.CorrelationID == "" && m.ReplyTo == "" && m.AppID == "" && m.UserID == "" &&
 		m.Timestamp.IsZero() && m.Expiration == 0 && m.Priority == 0
 }
 
 func (b *batch) takes(out *Outgoing, maxBytes int) bool {
 	first, m := &b.first.Message, &out.Message
-	return !b.sealed && b.size+len(m.Body)+lengthPrefix <= maxBytes && out.AllowUnroutable == b.first.AllowUnroutable &&
+	return !b.sealed && len(b.body)+len(m.Body)+batches.LengthSize <= maxBytes && out.AllowUnroutable == b.first.AllowUnroutable &&
 		m.ContentType == first.ContentType && m.ContentEncoding == first.ContentEncoding &&
 		m.Type == first.Type && m.Transient == first.Transient && maps.Equal(m.Headers, first.Headers)
 }
@@ -102,11 +104,13 @@ func (b *batch) seal() {
 }
 
 func (b *batcher) open(to destination, first *Outgoing, previous *batch) *batch {
-	next := &batch{first: *first, full: make(chan struct{}), placed: make(chan struct{}), done: make(chan struct{})}
-	next.first.Message.Body, next.first.Message.Headers = nil, maps.Clone(first.Message.Headers)
-	if b.latest[to] = next; previous != nil {
-		next.parts = make([]*part, 0, previous.waiting)
+	buffer := batchBodies.Get().(*[]byte)
+	next := &batch{first: *first, body: (*buffer)[:0], full: make(chan struct{}), placed: make(chan struct{}), done: make(chan struct{})}
+	if previous != nil {
+		next.body = slices.Grow(next.body, len(previous.body))
 	}
+	next.first.Message.Body, next.first.Message.Headers = nil, maps.Clone(first.Message.Headers)
+	b.latest[to] = next
 
 	ctx, cancel := context.WithCancelCause(context.Background())
 	next.cancel = cancel
@@ -125,19 +129,26 @@ func (b *batcher) open(to destination, first *Outgoing, previous *batch) *batch 
 		if b.latest[to] == next {
 			delete(b.latest, to)
 		}
+		*buffer, next.body = next.body, nil
+		batchBodies.Put(buffer)
 		close(next.done)
 	})
 	return next
 }
 
-func (b *batcher) add(ctx context.Context, to *batch, body []byte) *part {
-	p := &part{batcher: b, batch: to, ctx: ctx, body: body}
-	to.parts = append(to.parts, p)
-	to.size += len(body) + lengthPrefix
-	if to.waiting++; len(to.parts) >= b.tmpl.cfg.BatchSize {
+func (b *batcher) add(ctx context.Context, to *batch, body []byte) *share {
+	if n := len(to.shares); n == 0 || to.shares[n-1].ctx.Done() != ctx.Done() {
+		to.shares = append(to.shares, &share{batcher: b, batch: to, ctx: ctx})
+		to.waiting++
+	}
+	s := to.shares[len(to.shares)-1]
+	s.parts++
+	s.size += batches.LengthSize + len(body)
+	to.body = batches.Append(to.body, body)
+	if to.parts++; to.parts >= b.tmpl.cfg.BatchSize {
 		to.seal()
 	}
-	return p
+	return s
 }
 
 func (b *batcher) send(ctx context.Context, batch *batch) error {
@@ -153,59 +164,55 @@ func (b *batcher) send(ctx context.Context, batch *batch) error {
 	return s.Wait()
 }
 
-// take joins the parts into one message with a fresh id and a body of its own.
+// take makes one message of a batch, which gets a fresh id unless it has one part.
 func (b *batcher) take(batch *batch) Outgoing {
 	b.mu.Lock()
-	defer b.mu.Unlock()
 	batch.seal()
 	batch.taken = true
+	b.mu.Unlock()
 
 	out := batch.first
 	out.call = &call{givenID: out.Message.ID}
-	switch len(batch.parts) {
-	case 0: // every sender has given up, so its context has ended and it goes nowhere
-	case 1:
-		out.Message.Body = slices.Clone(batch.parts[0].body)
-	default:
-		b.joined = slices.Grow(b.joined[:0], len(batch.parts))[:len(batch.parts)]
-		messages := b.joined
-		defer clear(messages)
-		messages[0] = out.Message
-		for i, p := range batch.parts {
-			messages[i].Body = p.body
-		}
-		out.Message = converter.Join(messages)
+	if batch.parts > 0 { // else every sender has given up, so its context has ended and it goes nowhere
+		out.Message = batches.Wrap(out.Message, batch.body, batch.parts)
+	}
+	if batch.parts > 1 {
 		out.Message.ID = ""
 	}
-	for _, p := range batch.parts {
-		p.body = nil
-	}
-	batch.parts = nil
 	return out
 }
 
-// Wait returns the outcome of the part's batch.
-func (p *part) Wait() error {
-	batch := p.batch
-	if tasks.Await(p.ctx, batch.done) != nil { // once it is done, nothing changes any more
-		p.batcher.mu.Lock()
-		defer p.batcher.mu.Unlock()
+// Wait returns the outcome of the share's batch.
+func (s *share) Wait() error {
+	batch := s.batch
+	if tasks.Await(s.ctx, batch.done) != nil { // once it is done, nothing changes any more
+		s.batcher.mu.Lock()
+		defer s.batcher.mu.Unlock()
 	}
 	switch {
-	case p.gaveUp != nil:
-		return p.gaveUp
+	case s.gaveUp != nil:
+		return s.gaveUp
 	case tasks.IsClosed(batch.done):
 		return batch.err
 	}
 
-	cause := p.batcher.tmpl.pair.Publishing().Why(context.Cause(p.ctx))
+	cause := s.batcher.tmpl.pair.Publishing().Why(context.Cause(s.ctx))
 	if batch.waiting--; batch.waiting == 0 {
 		batch.seal()
 		batch.cancel(cause)
 	}
-	if p.gaveUp = publish.Unconfirmed(cause); !batch.taken {
-		batch.parts = slices.DeleteFunc(batch.parts, func(other *part) bool { return other == p })
-		p.gaveUp = publish.NotSent(cause)
+	if s.gaveUp = publish.Unconfirmed(cause); !batch.taken {
+		batch.withdraw(s)
+		s.gaveUp = publish.NotSent(cause)
 	}
-	return p.gaveUp
+	return s.gaveUp
+}
+
+func (b *batch) withdraw(s *share) {
+	i, start := slices.Index(b.shares, s), 0
+	for _, earlier := range b.shares[:i] {
+		start += earlier.size
+	}
+	b.shares, b.body = slices.Delete(b.shares, i, i+1), slices.Delete(b.body, start, start+s.size)
+	b.parts -= s.parts
 }

@@ -115,7 +115,7 @@ func (t *Template) request(ctx context.Context, out *Outgoing) error {
 func (t *Template) await(ctx context.Context, s *publish.Send, replies <-chan *message.Message) (*message.Message, error) {
 	select {
 	case reply := <-replies:
-		s.Abandon(errAnswered) // the reply says more than a confirm would
+		s.Delivered() // the reply says more than a confirm would
 		return reply, nil
 	case <-s.Done():
 	case <-ctx.Done():
@@ -132,8 +132,6 @@ func (t *Template) await(ctx context.Context, s *publish.Send, replies <-chan *m
 		return nil, fmt.Errorf("%w: %w", ErrNoReply, context.Cause(ctx))
 	}
 }
-
-var errAnswered = errors.New("answered")
 
 // requests matches replies to the calls that wait for them.
 type requests struct {

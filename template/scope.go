@@ -23,12 +23,13 @@ type scope struct {
 	ctx    context.Context
 	parent <-chan struct{}
 
-	joining tasks.Group // sends that have no place in line yet
-	mu      sync.Mutex
+	// Guarded by the lock of scopes.
+	joining int           // sends that have no place in line yet
+	joined  chan struct{} // closed when the last of them has, if someone waits for that
 	sends   []pending
 }
 
-// join returns the scope for a send, which must then call its add.
+// join returns the scope for a send, which must then call add.
 func (s *scopes) join(ctx context.Context) (*scope, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -46,17 +47,19 @@ func (s *scopes) join(ctx context.Context) (*scope, error) {
 			s.finish(sc)
 		})
 	}
-	s.latest.joining.Add()
+	s.latest.joining++
 	return s.latest, nil
 }
 
 // add takes a send that has its place in line, or nil for one that has failed.
-func (sc *scope) add(p pending) {
-	defer sc.joining.Done()
-	if p != nil {
-		sc.mu.Lock()
-		defer sc.mu.Unlock()
+func (s *scopes) add(sc *scope, p pending) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if n := len(sc.sends); p != nil && (n == 0 || sc.sends[n-1] != p) { // parts of a batch can share one
 		sc.sends = append(sc.sends, p)
+	}
+	if sc.joining--; sc.joining == 0 && sc.joined != nil {
+		close(sc.joined)
 	}
 }
 
@@ -65,9 +68,14 @@ func (s *scopes) finish(sc *scope) {
 	if s.latest == sc {
 		s.latest = nil
 	}
+	if sc.joining > 0 {
+		sc.joined = make(chan struct{})
+	}
 	s.mu.Unlock()
 
-	_ = sc.joining.Wait(context.Background()) // they give up when sc.ctx ends
+	if sc.joined != nil {
+		<-sc.joined // they give up when sc.ctx ends
+	}
 	for _, p := range slices.Backward(sc.sends) {
 		_ = p.Wait() // the outcome is its Confirmation's to tell
 	}

@@ -23,7 +23,7 @@ type Tx struct {
 	tmpl *Template
 
 	mu        sync.Mutex
-	envelopes []wire.Envelope
+	envelopes []*wire.Envelope
 	size      int
 	ended     bool
 }
@@ -51,7 +51,7 @@ func (t *Template) Transact(ctx context.Context, fn func(*Tx) error) error {
 	return nil
 }
 
-func (t *Template) commit(ctx context.Context, envelopes []wire.Envelope) error {
+func (t *Template) commit(ctx context.Context, envelopes []*wire.Envelope) error {
 	sends, err := t.pair.BeginSend(false)
 	if err != nil {
 		return publish.NotSent(err)
@@ -65,7 +65,10 @@ func (t *Template) commit(ctx context.Context, envelopes []wire.Envelope) error 
 // Send adds m to the transaction. It fails for a message that is invalid or whose
 // exchange is missing, and the transaction can go on without it.
 func (tx *Tx) Send(ctx context.Context, exchange, key string, m message.Message, opts ...SendOption) error {
-	return tx.ConvertAndSend(ctx, exchange, key, m, opts...)
+	c := tx.tmpl.newCall(exchange, key, opts)
+	defer tx.tmpl.recycle(c)
+	c.tx, c.out.Message = tx, m
+	return tx.tmpl.send(ctx, c, tx.tmpl.edit(c))
 }
 
 // ConvertAndSend converts v and adds it, as [Tx.Send] does.
@@ -95,12 +98,12 @@ func (tx *Tx) stage(ctx context.Context, out *Outgoing) error {
 	case len(tx.envelopes) == maxTxSends || size > maxTxBytes:
 		return publish.NotSent(fmt.Errorf("a transaction holds %d sends and %d bytes at most: split it", maxTxSends, maxTxBytes))
 	default:
-		tx.envelopes, tx.size = append(tx.envelopes, s.Envelope), size
+		tx.envelopes, tx.size = append(tx.envelopes, &s.Envelope), size
 		return nil
 	}
 }
 
-func (tx *Tx) end() []wire.Envelope {
+func (tx *Tx) end() []*wire.Envelope {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	tx.ended = true

@@ -85,6 +85,16 @@ func (s *Send) Abandon(cause error) {
 	}
 }
 
+// Delivered ends a send that is known to have arrived, whether or not its confirm has.
+func (s *Send) Delivered() {
+	s.lane.mu.Lock()
+	defer s.lane.mu.Unlock()
+	if !s.finished {
+		s.finish(nil)
+		s.lane.pump()
+	}
+}
+
 // fail ends a send that its last attempt certainly did not store.
 func (s *Send) fail(err error) {
 	if s.doubts > 0 {

@@ -29,7 +29,7 @@ func NewTransactions(pair *link.Pair) *Transactions {
 }
 
 // Commit publishes and commits. If the connection goes, all of it goes again.
-func (t *Transactions) Commit(ctx context.Context, envelopes []wire.Envelope) error {
+func (t *Transactions) Commit(ctx context.Context, envelopes []*wire.Envelope) error {
 	for inDoubt := false; ; {
 		committing, err := t.attempt(ctx, envelopes)
 		refused := errors.Is(err, ErrUnroutable) || link.ClosesChannelOnly(err)
@@ -51,7 +51,7 @@ func (t *Transactions) Commit(ctx context.Context, envelopes []wire.Envelope) er
 }
 
 // attempt reports whether it got as far as asking the broker to commit.
-func (t *Transactions) attempt(ctx context.Context, envelopes []wire.Envelope) (committing bool, err error) {
+func (t *Transactions) attempt(ctx context.Context, envelopes []*wire.Envelope) (committing bool, err error) {
 	ch, err := t.pool.Take(ctx)
 	if err != nil {
 		return false, err
@@ -86,9 +86,8 @@ func (t *Transactions) attempt(ctx context.Context, envelopes []wire.Envelope) (
 	return true, unroutable
 }
 
-func (t *Transactions) publish(ctx context.Context, ch *link.Channel, envelopes []wire.Envelope) error {
-	for i := range envelopes {
-		e := &envelopes[i]
+func (t *Transactions) publish(ctx context.Context, ch *link.Channel, envelopes []*wire.Envelope) error {
+	for _, e := range envelopes {
 		if err := fits(e, ch.Session); err != nil {
 			return err
 		}
