@@ -1,13 +1,15 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/springhare/springhare/declare"
 	"github.com/springhare/springhare/internal/link"
@@ -72,22 +74,36 @@ func (a *Admin) apply(ctx context.Context, items []item, restoring bool) error {
 
 	errs := make([]error, len(items))
 	for _, bindings := range []bool{false, true} {
-		var stage errgroup.Group
-		stage.SetLimit(parallel)
+		var stage []int
 		for n, i := range items {
 			if (i.binding != nil) == bindings {
-				stage.Go(func() error {
-					errs[n] = a.applyOne(ctx, i, restoring)
-					return errs[n]
-				})
+				stage = append(stage, n)
 			}
 		}
-		if err := stage.Wait(); err != nil && (!restoring || ctx.Err() != nil) {
+		a.inParallel(stage, func(n int) { errs[n] = a.applyOne(ctx, items[n], restoring) })
+		if err := cmp.Or(errs...); err != nil && (!restoring || ctx.Err() != nil) {
 			return err
 		}
 	}
 	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
 	return errors.Join(errs[:min(len(errs), 3)]...)
+}
+
+// inParallel uses the channels that are open, and opens another only for two items
+// or more: that costs the broker as much as declaring two that exist.
+func (a *Admin) inParallel(items []int, do func(int)) {
+	var taken atomic.Int64
+	work := func() {
+		for n := int(taken.Add(1)); n <= len(items); n = int(taken.Add(1)) {
+			do(items[n-1])
+		}
+	}
+	var helpers sync.WaitGroup
+	for range min(max(len(items)/2, a.pool.Idle()), len(items), parallel) - 1 {
+		helpers.Go(work)
+	}
+	work()
+	helpers.Wait()
 }
 
 func (a *Admin) applyOne(ctx context.Context, i item, restoring bool) error {

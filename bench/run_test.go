@@ -137,8 +137,10 @@ func (r *run) drive(c client) bool {
 			<-r.done
 		})
 	case r.work == sending && c.send != nil:
+		r.warm(c.send)
 		r.repeat(r.count, c.send)
 	case r.work == streaming && c.sendAsync != nil:
+		r.warm(func() error { return c.sendAsync()() })
 		r.measure(func() { r.stream(c) })
 	case r.work == calling && c.call != nil:
 		c.listen(queue)()
@@ -151,6 +153,7 @@ func (r *run) drive(c client) bool {
 			return nil
 		})
 	case r.work == committing && c.commit != nil:
+		r.warm(c.commit)
 		r.repeat(r.count/txSize, c.commit)
 	case r.work == receiving && c.receive != nil:
 		r.repeat(r.count, c.receive)
@@ -162,6 +165,19 @@ func (r *run) drive(c client) bool {
 		return false
 	}
 	return true
+}
+
+// warm sends once before the clock starts, for the clients that open their channels
+// when they first need them.
+func (r *run) warm(send func() error) {
+	r.must(send())
+	want := 1
+	if r.work == committing {
+		want = txSize
+	}
+	r.broker.AwaitCount(r.queue.Name(), want)
+	_, err := r.stage.Admin().Purge(r.b.Context(), r.queue.Name())
+	r.must(err)
 }
 
 // repeat calls op n times in all, from the workload's workers, timing each call.

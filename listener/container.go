@@ -149,7 +149,7 @@ func (c *Container) start(ctx context.Context, runners []*runner) error {
 	ctx, cancel := c.services.pair.Bound(ctx)
 	defer cancel()
 
-	err := each(runners, func(r *runner) error { return r.declare(ctx) })
+	err := each(runners, func(r *runner) error { return r.prepare(ctx) })
 	if err == nil {
 		err = each(runners, func(r *runner) error {
 			if r.paused {
@@ -166,6 +166,11 @@ func (c *Container) start(ctx context.Context, runners []*runner) error {
 	}
 
 	_ = stopAll(ctx, runners) // the failure to start says more
+	for _, r := range runners {
+		for _, src := range r.sources {
+			src.discardSpare()
+		}
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.runners = slices.DeleteFunc(c.runners, func(r *runner) bool { return slices.Contains(runners, r) })

@@ -53,9 +53,9 @@ func newRunner(l Listener, s settings, shared *services, log *slog.Logger) *runn
 	return r
 }
 
-func (r *runner) declare(ctx context.Context) error {
+func (r *runner) prepare(ctx context.Context) error {
 	for _, src := range r.sources {
-		if err := src.declare(ctx); err != nil {
+		if err := src.prepare(ctx); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -26,6 +28,7 @@ type source struct {
 	cancelsEarly  bool
 	deliveryLimit int
 	position      position
+	spare         atomic.Pointer[link.Channel] // opened for the first subscription
 }
 
 func newSource(r *runner, q declare.QueueSpec) *source {
@@ -38,27 +41,55 @@ func newSource(r *runner, q declare.QueueSpec) *source {
 	}
 }
 
-// declare declares the queue and those beside it. An account that may not
-// declare the latter needs only to find them.
-func (src *source) declare(ctx context.Context) error {
-	adm := src.runner.admin
-	if err := adm.Declare(ctx, src.queue); link.Code(err) == amqp.AccessRefused {
+// prepare declares the queue and those beside it. Meanwhile it opens a channel for
+// the first subscription, if that is to follow.
+func (src *source) prepare(ctx context.Context) error {
+	var opening sync.WaitGroup
+	defer opening.Wait()
+	if !src.runner.paused {
+		opening.Go(func() {
+			if ch, err := src.channel(ctx); err == nil { // subscribing meets any failure again
+				src.spare.Store(ch)
+			}
+		})
+	}
+	if err := src.runner.admin.Declare(ctx, src.queue); link.Code(err) == amqp.AccessRefused {
 		return fmt.Errorf("%w; if someone else owns the queue, use declare.Existing", err)
 	} else if err != nil {
 		return err
 	}
-	var missing []error
-	for _, q := range src.runner.beside(src.queue) {
-		if err := adm.Declare(ctx, q); link.Code(err) != amqp.AccessRefused && err != nil {
-			return err
-		} else if err == nil {
-			continue
-		}
-		if _, err := adm.QueueInfo(ctx, q.Name()); err != nil {
-			missing = append(missing, fmt.Errorf("this account may not declare queue %q: create it beforehand, with the arguments %v: %w", q.Name(), q.Definition().Args, err))
-		}
+	return together(src.runner.beside(src.queue), func(q declare.QueueSpec) error { return src.declareBeside(ctx, q) })
+}
+
+// declareBeside needs only to find q, for an account that may not declare it.
+func (src *source) declareBeside(ctx context.Context, q declare.QueueSpec) error {
+	adm := src.runner.admin
+	if err := adm.Declare(ctx, q); link.Code(err) != amqp.AccessRefused {
+		return err
 	}
-	return errors.Join(missing...)
+	if _, err := adm.QueueInfo(ctx, q.Name()); err != nil {
+		return fmt.Errorf("this account may not declare queue %q: create it beforehand, with the arguments %v: %w", q.Name(), q.Definition().Args, err)
+	}
+	return nil
+}
+
+// channel returns a channel to consume on, with its prefetch set.
+func (src *source) channel(ctx context.Context) (*link.Channel, error) {
+	if ch := src.spare.Swap(nil); ch != nil {
+		return ch, nil
+	}
+	session, err := src.runner.pair.Consuming().Session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return session.Open(ctx, func(ch *link.Channel) error { return ch.Raw.Qos(src.runner.prefetch, 0, false) })
+}
+
+// discardSpare closes the channel of a subscription that never began.
+func (src *source) discardSpare() {
+	if ch := src.spare.Swap(nil); ch != nil {
+		ch.Discard(nil)
+	}
 }
 
 // subscribe starts a consumer, first bringing back the queue if restore is set.
@@ -94,16 +125,15 @@ func (src *source) consume(ctx context.Context, s *shift) (*subscription, error)
 		args[headerOffset] = src.position.resume(s.offset)
 	}
 
-	session, err := s.pair.Consuming().Session(ctx)
-	if err != nil {
-		return nil, err
-	}
-	ch, err := session.Open(ctx, func(ch *link.Channel) (err error) {
-		if err = ch.Raw.Qos(s.prefetch, 0, false); err == nil {
-			sub.deliveries, err = ch.Raw.Consume(sub.queue, consumerTag, false, s.exclusive, false, false, args)
+	ch, err := src.channel(ctx)
+	if err == nil {
+		sub.deliveries, err = link.Call(ctx, ch, func(raw *amqp.Channel) (<-chan amqp.Delivery, error) {
+			return raw.Consume(sub.queue, consumerTag, false, s.exclusive, false, false, args)
+		})
+		if err != nil {
+			ch.Discard(nil)
 		}
-		return err
-	})
+	}
 	if err != nil {
 		return nil, fmt.Errorf("consume from queue %q: %w", sub.queue, err)
 	}

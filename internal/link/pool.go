@@ -26,6 +26,9 @@ func (l *Link) NewPool(size int, setup func(*Channel) error) *Pool {
 	return &Pool{link: l, setup: setup, slots: make(chan struct{}, size), idle: make(chan *Channel, min(size, idleChannels))}
 }
 
+// Idle returns how many channels are open and not lent.
+func (p *Pool) Idle() int { return len(p.idle) }
+
 // Take lends a channel, which goes back by Return or Discard. It waits for a
 // connection, and for a channel if the broker allows no more.
 func (p *Pool) Take(ctx context.Context) (*Channel, error) {
