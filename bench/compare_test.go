@@ -56,7 +56,7 @@ func compareAll(b *testing.B, workloads []workload, all []contender) {
 		"|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n")
 	for _, w := range workloads {
 		w.count = max(int(float64(w.count)**scale), 1)
-		if w.work == committing || w.feature == batchHandler {
+		if w.work == committing || w.feature == batchHandler || w.feature == unbatching {
 			w.count = (w.count/(txSize*batchSize) + 1) * txSize * batchSize
 		}
 		b.Run(w.name, func(b *testing.B) { compare(b, w, all) })

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"encoding/xml"
 	"errors"
@@ -36,13 +37,15 @@ type plain struct {
 	calls                 sync.Map // of correlation id to chan struct{}
 }
 
+var zippers = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
 func openPlain(r *run) client {
 	p := &plain{run: r}
 	p.publishing, p.consuming = p.dial(), p.dial()
 	p.out = p.confirming()
 	control, queue := p.channel(p.consuming), r.queue.Name()
 	switch r.feature {
-	case deduplicated:
+	case deduplicated, halfCopies, ownKey:
 		p.store = r.redis()
 	case delayed: // a queue with a fixed TTL, which gives that one delay only
 		wait, err := topology.Collect(declare.Holding("wait", shortWait, declare.DefaultExchange(), queue))
@@ -65,6 +68,10 @@ func openPlain(r *run) client {
 			exchange := control.ExchangeDeclare("t", "topic", true, false, false, false, nil)
 			_, err := control.QueueDeclare(name, true, false, false, false, nil)
 			return errors.Join(exchange, err, control.QueueBind(name, name, "t", false, nil))
+		},
+		inspect: func() error {
+			_, err := control.QueueDeclarePassive(queue, false, false, false, false, nil)
+			return err
 		},
 		close: p.close,
 	}
@@ -105,17 +112,42 @@ func (p *plain) confirming() *amqp.Channel {
 
 func (p *plain) message() amqp.Publishing {
 	m := amqp.Publishing{MessageId: uuid.NewString(), DeliveryMode: amqp.Persistent, Headers: p.table, Body: p.body}
-	if p.feature == typedJSON {
-		var err error
+	var err error
+	switch p.feature {
+	case typedJSON:
 		m.Body, err = json.Marshal(p.order)
 		m.ContentType = "application/json"
-		p.must(err)
+	case typedXML:
+		m.Body, err = xml.Marshal(p.order)
+		m.ContentType = "application/xml"
+	case typedProtobuf:
+		m.Body, err = proto.Marshal(p.proto)
+		m.ContentType = "application/x-protobuf"
+	case compressed:
+		var body bytes.Buffer
+		zip := zippers.Get().(*gzip.Writer)
+		defer zippers.Put(zip)
+		zip.Reset(&body)
+		_, err = zip.Write(p.body)
+		err = errors.Join(err, zip.Close())
+		m.Body, m.ContentEncoding = body.Bytes(), "gzip"
 	}
+	p.must(err)
 	return m
 }
 
 func (p *plain) publish(ch *amqp.Channel, key string, mandatory bool, m amqp.Publishing) (wait func() error) {
 	confirm, err := ch.PublishWithDeferredConfirm("", key, mandatory, false, m)
+	if p.feature == ownContext {
+		ctx, cancel := context.WithCancel(context.Background())
+		return func() error {
+			defer cancel()
+			if acked, _ := confirm.WaitContext(ctx); !acked || p.returned.Load() {
+				return errors.New("the broker refused a message")
+			}
+			return nil
+		}
+	}
 	return func() error {
 		if err == nil && (!confirm.Wait() || p.returned.Load()) {
 			return errors.New("the broker refused a message")
@@ -170,7 +202,11 @@ func (p *plain) committer() func() error {
 
 func (p *plain) listen(queues ...string) (start func()) {
 	if p.work != starting && p.work != recovering {
-		return func() { p.consume(p.channel(p.consuming), queues[0]) }
+		return func() {
+			for _, name := range queues {
+				p.consume(p.channel(p.consuming), name)
+			}
+		}
 	}
 	start = func() {
 		for _, name := range queues {
@@ -256,7 +292,12 @@ func (p *plain) process(d *amqp.Delivery, unzip *gzip.Reader) (err error) {
 		return p.publish(p.out, d.ReplyTo, false, reply)()
 	}
 	switch p.feature {
-	case deduplicated:
+	case unbatching:
+		for rest := d.Body; len(rest) > 0; rest = rest[4+binary.BigEndian.Uint32(rest):] {
+			p.handle()
+		}
+		return nil
+	case deduplicated, halfCopies, ownKey:
 		return p.once(p.store, d.MessageId)
 	case typedJSON:
 		err = json.Unmarshal(d.Body, new(order))

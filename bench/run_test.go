@@ -38,6 +38,7 @@ type run struct {
 	tls    *tls.Config
 
 	order   order
+	proto   *wrapperspb.StringValue
 	body    []byte
 	table   map[string]any
 	handled atomic.Int64
@@ -61,6 +62,7 @@ type client struct {
 	call      func() error
 	commit    func() error
 	receive   func() error
+	inspect   func() error
 	declare   func(queue string) error
 	// listen prepares to consume the queues, and start begins to.
 	listen func(queues ...string) (start func())
@@ -79,6 +81,8 @@ func (r *run) handle() {
 	n := r.handled.Add(1)
 	if r.feature == uneven && n%100 == 0 {
 		time.Sleep(shortWait)
+	} else if r.feature == waiting {
+		time.Sleep(time.Millisecond)
 	}
 	if r.work == pinging || n == int64(r.count) {
 		r.done <- struct{}{}
@@ -88,6 +92,7 @@ func (r *run) handle() {
 func (r *run) prepare() {
 	r.order = order{ID: 1 << 40, Customer: "Ada Lovelace", Total: 99.95, Lines: []int{1, 2, 3, 4, 5}, Note: strings.Repeat("n", max(r.size-100, 0))}
 	r.body, r.done = bytes.Repeat([]byte("0123456789abcdef"), r.size/16), make(chan struct{}, 1)
+	r.proto = wrapperspb.String(string(r.body))
 	if r.headers > 0 {
 		r.table = map[string]any{}
 		for i := range r.headers {
@@ -112,17 +117,38 @@ func (r *run) fill() {
 	case typedXML:
 		m.Body, err = xml.Marshal(r.order)
 	case typedProtobuf:
-		m.Body, err = proto.Marshal(wrapperspb.String(string(r.body)))
+		m.Body, err = proto.Marshal(r.proto)
 	case compressed:
 		m, err = converter.Compress(m, converter.Gzip)
 	}
 	r.must(err)
-	for chunk := range slices.Chunk(slices.Repeat([]message.Message{m}, r.count), 10_000) {
-		for i := range chunk {
-			chunk[i].ID = uuid.NewString()
-		}
-		r.must(template.SendAll(r.b.Context(), r.stage.Template(), "", r.queue.Name(), chunk).Err())
+	count := r.count
+	if r.feature == unbatching {
+		m, count = converter.Join(slices.Repeat([]message.Message{m}, batchSize)), count/batchSize
 	}
+	for _, name := range r.consumed()[1:] {
+		r.must(r.stage.Admin().Declare(r.b.Context(), declare.Queue(name)))
+	}
+	for _, queue := range r.consumed() {
+		for chunk := range slices.Chunk(slices.Repeat([]message.Message{m}, count/len(r.consumed())), 10_000) {
+			for i := range chunk {
+				chunk[i].ID = uuid.NewString()
+			}
+			if r.feature == halfCopies { // the last has no copy, so that it ends the run
+				chunk = slices.Concat(chunk[:len(chunk)-1], chunk[:len(chunk)-1], chunk[len(chunk)-1:])
+			}
+			r.must(template.SendAll(r.b.Context(), r.stage.Template(), "", queue, chunk).Err())
+		}
+	}
+}
+
+// consumed returns the names of the queues that hold the backlog.
+func (r *run) consumed() []string {
+	names := []string{r.queue.Name()}
+	for r.feature == spread && len(names) < queues {
+		names = append(names, fmt.Sprint("work", len(names)))
+	}
+	return names
 }
 
 // drive does the work with c, and reports false if c cannot.
@@ -131,7 +157,7 @@ func (r *run) drive(c client) bool {
 	queue := r.queue.Name()
 	switch {
 	case r.work == consuming && c.listen != nil:
-		start := c.listen(queue)
+		start := c.listen(r.consumed()...)
 		r.measure(func() {
 			start()
 			<-r.done
@@ -159,6 +185,8 @@ func (r *run) drive(c client) bool {
 		r.repeat(r.count, c.receive)
 	case r.work == declaring && c.declare != nil:
 		r.repeat(r.count, func() error { return c.declare(uuid.NewString()) })
+	case r.work == inspecting && c.inspect != nil:
+		r.repeat(r.count, c.inspect)
 	case r.work == starting || r.work == recovering:
 		r.startListeners(c)
 	default:
@@ -273,6 +301,9 @@ func (r *run) check() {
 		want = r.count
 	}
 	r.broker.AwaitCount(queue, want)
+	for _, name := range r.consumed()[1:] {
+		r.broker.AwaitCount(name, 0)
+	}
 	if r.work == consuming || r.work == pinging || r.work == calling {
 		rig.Equal(r.b, int(r.handled.Load()), r.count)
 	}

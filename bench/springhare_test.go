@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/fx"
 	"google.golang.org/protobuf/types/known/wrapperspb"
@@ -35,8 +36,17 @@ func (r *run) redis() *redis.Client {
 // openSpringhare sets no option but those that the workload is about.
 func openSpringhare(r *run) client {
 	ctx, cfg := context.Background(), springhare.Config{URL: r.url, Logger: slog.New(slog.DiscardHandler)}
-	if cfg.Connection.TLS = r.tls; r.feature == batchedSends {
+	switch cfg.Connection.TLS = r.tls; r.feature {
+	case batchedSends:
 		cfg.Template.BatchSize = batchSize
+	case compressed:
+		cfg.Template.Compression = converter.Gzip
+	case typedXML:
+		cfg.Template.Converter = converter.XML()
+	case typedProtobuf:
+		cfg.Template.Converter = protobuf.New()
+	case wrapped:
+		cfg.Template.Middleware = []template.Middleware{func(next template.Sender) template.Sender { return next }}
 	}
 	var c *springhare.Client
 	var stop func(context.Context) error
@@ -60,12 +70,31 @@ func openSpringhare(r *run) client {
 	var boxed any = m
 	return client{
 		send: func() error {
-			if r.feature == typedJSON {
+			switch r.feature {
+			case typedJSON, typedXML:
 				return tmpl.ConvertAndSend(ctx, "", queue, r.order)
+			case typedProtobuf:
+				return tmpl.ConvertAndSend(ctx, "", queue, r.proto)
+			case ownID:
+				return tmpl.Send(ctx, "", queue, m, template.ID(uuid.NewString()))
+			case ownContext:
+				ctx, cancel := context.WithCancel(ctx)
+				defer cancel()
+				return tmpl.Send(ctx, "", queue, m)
 			}
 			return tmpl.Send(ctx, "", queue, m, opts...)
 		},
-		sendAsync: func() func() error { return tmpl.SendAsync(ctx, "", queue, boxed).Wait },
+		sendAsync: func() func() error {
+			if r.feature != ownContext {
+				return tmpl.SendAsync(ctx, "", queue, boxed).Wait
+			}
+			ctx, cancel := context.WithCancel(ctx)
+			confirmation := tmpl.SendAsync(ctx, "", queue, boxed)
+			return func() error {
+				defer cancel()
+				return confirmation.Wait()
+			}
+		},
 		call: func() error {
 			_, err := tmpl.SendAndReceive(ctx, "", queue, m)
 			return err
@@ -85,6 +114,10 @@ func openSpringhare(r *run) client {
 		declare: func(name string) error {
 			return c.Admin().Declare(ctx, declare.Queue(name).Bind(declare.Topic("t"), name))
 		},
+		inspect: func() error {
+			_, err := c.Admin().QueueInfo(ctx, queue)
+			return err
+		},
 		listen: func(queues ...string) func() {
 			if r.work == starting || r.work == recovering {
 				var ls []listener.Listener
@@ -93,10 +126,17 @@ func openSpringhare(r *run) client {
 				}
 				return func() { r.must(c.Listen(ctx, ls...)) }
 			}
+			for _, name := range queues[1:] {
+				r.must(c.Listen(ctx, r.listener(declare.Queue(name))))
+			}
 			if r.feature != underFx {
 				r.must(c.Listen(ctx, r.listener(r.queue)))
 			}
-			return func() { r.must(c.Listeners().Resume(ctx, queue)) }
+			return func() {
+				for _, name := range queues {
+					r.must(c.Listeners().Resume(ctx, name))
+				}
+			}
 		},
 		close: func() { r.must(stop(ctx)) },
 	}
@@ -118,7 +158,11 @@ func (r *run) listener(q declare.QueueSpec) listener.Listener {
 		}, opts)
 	}
 	switch r.feature {
-	case deduplicated:
+	case ownKey:
+		return listener.Handle(q, raw, opts, idempotency.With(r.redis(), idempotency.Key(func(m message.Message) (string, error) { return m.ID, nil })))
+	case wrapped:
+		return listener.Handle(q, raw, opts, listener.Use(func(next listener.Handler) listener.Handler { return next }))
+	case deduplicated, halfCopies:
 		return listener.Handle(q, raw, opts, idempotency.With(r.redis()))
 	case typedJSON:
 		return listener.Handle(q, handler[order](r), opts)

@@ -14,6 +14,7 @@ const (
 	receiving  work = "receive"
 	committing work = "commit" // transactions of ten sends
 	declaring  work = "declare"
+	inspecting work = "inspect" // a queue's counts
 	starting   work = "start"   // listeners, each on a queue of its own
 	recovering work = "recover" // the same, after a cut
 )
@@ -35,6 +36,14 @@ const (
 	retried       feature = "retry" // a quarter of the messages fail once
 	parked        feature = "park"
 	delayed       feature = "delay"
+	unbatching    feature = "unbatch" // each delivery is a batch
+	spread        feature = "spread"  // over many queues, each with its listener
+	waiting       feature = "wait"    // each handler takes a millisecond
+	halfCopies    feature = "copies"  // deduplicated, and each message comes twice
+	ownKey        feature = "key"     // deduplicated by a function of the user's
+	ownID         feature = "id"
+	ownContext    feature = "context" // for each send, as from a web server
+	wrapped       feature = "middleware"
 	underFx       feature = "fx"
 )
 
@@ -55,6 +64,7 @@ const (
 	prefetch  = 250
 	window    = 1024
 	batchSize = 64
+	queues    = 100
 	txSize    = 10
 	shortWait = 10 * time.Millisecond
 )
@@ -63,6 +73,7 @@ const (
 var headline = []workload{
 	{name: "consume", work: consuming, count: 100_000, workers: 16, size: 256},
 	{name: "consume-deduplicated", work: consuming, feature: deduplicated, count: 50_000, workers: 16, size: 256},
+	{name: "consume-batched", work: consuming, feature: unbatching, count: 640_000, workers: 1, size: 256},
 	{name: "send-64", work: sending, count: 40_000, workers: 64, size: 256},
 	{name: "send-async", work: streaming, count: 60_000, size: 256},
 	{name: "request-64", work: calling, count: 20_000, workers: 64, size: 256},
@@ -76,6 +87,8 @@ var wide = []workload{
 	{name: "consume-1-worker", work: consuming, count: 60_000, workers: 1, size: 256},
 	{name: "deduplicated-1-worker", work: consuming, feature: deduplicated, count: 15_000, workers: 1, size: 256},
 	{name: "deduplicated-64-workers", work: consuming, feature: deduplicated, count: 40_000, workers: 64, size: 256},
+	{name: "deduplicated-half-copies", work: consuming, feature: halfCopies, count: 20_000, workers: 16, size: 256},
+	{name: "deduplicated-by-key", work: consuming, feature: ownKey, count: 30_000, workers: 16, size: 256},
 	{name: "consume-16B", work: consuming, count: 60_000, workers: 16, size: 16},
 	{name: "consume-64KiB", work: consuming, count: 5000, workers: 16, size: 64 << 10},
 	{name: "consume-8MiB", work: consuming, count: 40, workers: 4, size: 8 << 20},
@@ -91,6 +104,9 @@ var wide = []workload{
 	{name: "consume-batch", work: consuming, feature: batchHandler, count: 64_000, workers: 1, size: 256},
 	{name: "consume-keyed", work: consuming, feature: orderedByKey, count: 60_000, workers: 16, size: 256},
 	{name: "consume-uneven", work: consuming, feature: uneven, count: 30_000, workers: 16, size: 256},
+	{name: "consume-1ms-handlers", work: consuming, feature: waiting, count: 30_000, workers: 64, size: 256},
+	{name: "consume-100-queues", work: consuming, feature: spread, count: 50_000, workers: 1, size: 256},
+	{name: "consume-middleware", work: consuming, feature: wrapped, count: 60_000, workers: 16, size: 256},
 	{name: "consume-fx", work: consuming, feature: underFx, count: 60_000, workers: 16, size: 256},
 	{name: "retry", work: consuming, feature: retried, count: 4000, workers: 16, size: 256},
 	{name: "park", work: consuming, feature: parked, count: 8000, workers: 16, size: 256},
@@ -101,6 +117,13 @@ var wide = []workload{
 	{name: "send-8MiB", work: sending, count: 40, workers: 4, size: 8 << 20},
 	{name: "send-50-headers", work: sending, count: 8000, workers: 64, size: 256, headers: 50},
 	{name: "send-json", work: sending, feature: typedJSON, count: 25_000, workers: 64, size: 256},
+	{name: "send-xml", work: sending, feature: typedXML, count: 25_000, workers: 64, size: 256},
+	{name: "send-protobuf", work: sending, feature: typedProtobuf, count: 25_000, workers: 64, size: 256},
+	{name: "send-gzip", work: sending, feature: compressed, count: 15_000, workers: 64, size: 4096},
+	{name: "send-own-id", work: sending, feature: ownID, count: 25_000, workers: 64, size: 256},
+	{name: "send-own-context", work: sending, feature: ownContext, count: 25_000, workers: 64, size: 256},
+	{name: "async-own-context", work: streaming, feature: ownContext, count: 50_000, size: 256},
+	{name: "async-middleware", work: streaming, feature: wrapped, count: 50_000, size: 256},
 	{name: "send-quorum", work: sending, count: 12_000, workers: 64, size: 256, quorum: true},
 	{name: "send-tls", work: sending, count: 20_000, workers: 64, size: 256, tls: true},
 	{name: "send-4ms", work: sending, count: 8000, workers: 64, size: 256, latency: 2 * time.Millisecond},
@@ -108,6 +131,7 @@ var wide = []workload{
 	{name: "transaction", work: committing, count: 8000, workers: 4, size: 256},
 	{name: "receive", work: receiving, count: 5000, workers: 1, size: 256},
 	{name: "declare", work: declaring, count: 200, workers: 1},
+	{name: "queue-info", work: inspecting, count: 3000, workers: 1},
 	{name: "start-1", work: starting, count: 1},
 	{name: "start-500", work: starting, count: 500},
 	{name: "recover-500", work: recovering, count: 500},
