@@ -10,12 +10,12 @@ import (
 	"sync"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/springhare/springhare/connection"
 	"github.com/springhare/springhare/declare"
 	"github.com/springhare/springhare/health"
 	"github.com/springhare/springhare/internal/link"
+	"github.com/springhare/springhare/internal/tasks"
 	"github.com/springhare/springhare/internal/topology"
 )
 
@@ -43,7 +43,7 @@ type Admin struct {
 	health health.Indicator
 	// gate is shared while declaring and held whole while removing, so that a
 	// restore under way cannot bring back what has just been removed.
-	gate *semaphore.Weighted
+	gate tasks.Semaphore
 
 	mu         sync.Mutex
 	registered []declare.Declarable
@@ -52,7 +52,7 @@ type Admin struct {
 // New returns an admin that uses conn.
 func New(conn *connection.Connection) *Admin {
 	pair := (*link.Pair)(conn)
-	a := &Admin{pair: pair, pool: pair.Consuming().NewPool(parallel, nil), gate: semaphore.NewWeighted(math.MaxInt64)}
+	a := &Admin{pair: pair, pool: pair.Consuming().NewPool(parallel, nil), gate: tasks.NewSemaphore(math.MaxInt64)}
 	a.health.Set(nil)
 	pair.OnReconnect(a.restoreAll)
 	return a

@@ -108,7 +108,7 @@ func (a *Admin) inParallel(items []int, do func(int)) {
 
 func (a *Admin) applyOne(ctx context.Context, i item, restoring bool) error {
 	if err := a.gate.Acquire(ctx, 1); err != nil {
-		return fmt.Errorf("declare %v: %w", i, a.pair.Consuming().Why(context.Cause(ctx)))
+		return fmt.Errorf("declare %v: %w", i, a.pair.Consuming().Why(err))
 	}
 	defer a.gate.Release(1)
 	if restoring && !i.existing() && !a.memory.has(i.String()) {

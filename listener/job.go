@@ -15,9 +15,10 @@ import (
 type delivery struct {
 	tag    uint64
 	offset int64 // in a stream
-	// packed is the message before decompression, if that changed it.
-	packed *message.Message
-	weight int64 // of the memory that unpacking it took
+	// arrived is what came off the wire: an array, to be sliced like a batch's parts.
+	arrived [1]message.Message
+	split   bool
+	weight  int64 // of the memory that unpacking it took
 
 	unsettled, unfinished atomic.Int32 // among its jobs
 	begun                 atomic.Bool
@@ -27,7 +28,7 @@ type delivery struct {
 type job struct {
 	sub      *subscription
 	delivery *delivery
-	received message.Message // never changed
+	received *message.Message // never changed
 	attempt  int
 	key      string
 	ordered  bool
@@ -45,7 +46,7 @@ type job struct {
 
 // current returns the message with its present attempt number.
 func (j *job) current() message.Message {
-	m := j.received
+	m := *j.received
 	m.Origin.Attempt = j.attempt
 	return m
 }
@@ -54,8 +55,8 @@ func (j *job) current() message.Message {
 // batch goes on alone.
 func (j *job) original() message.Message {
 	m := j.current()
-	if j.delivery.packed != nil {
-		m = *j.delivery.packed
+	if !j.delivery.split {
+		m = j.delivery.arrived[0]
 		m.Origin.Attempt = j.attempt
 	}
 	return m

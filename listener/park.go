@@ -29,7 +29,7 @@ func (s *shift) park(j *job, reason error) {
 	s.report(j, outcome, reason)
 	j.sub.settle(j.delivery)
 	if s.replies {
-		_ = s.tmpl.Reply(j.sub.ctx, j.received, reason).Wait() // failing that, the caller times out
+		_ = s.tmpl.Reply(j.sub.ctx, *j.received, reason).Wait() // failing that, the caller times out
 	}
 }
 

@@ -15,7 +15,6 @@ type schedule struct {
 	limit   int
 	process func(*job) progress
 	finish  func(*job)
-	jobs    tasks.Group
 
 	mu       sync.Mutex
 	slotless []*job // these run no handler next, so they wait for no slot
@@ -53,21 +52,21 @@ type slot struct {
 	yielding bool // as soon as they return
 }
 
-func (s *schedule) submit(j *job) {
-	s.jobs.Add()
+func (s *schedule) submit(jobs []job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if j.ordered {
-		if waiting, taken := s.keys[j.key]; taken {
+	for i := range jobs {
+		j := &jobs[i]
+		switch waiting, taken := s.keys[j.key]; {
+		case j.doomed != nil:
+			s.slotless = append(s.slotless, j)
+		case !j.ordered:
+			s.ready = append(s.ready, j)
+		case taken:
 			s.keys[j.key] = append(waiting, j)
-			return
+		default:
+			s.keys[j.key], s.ready = nil, append(s.ready, j)
 		}
-		s.keys[j.key] = nil
-	}
-	if j.doomed != nil {
-		s.slotless = append(s.slotless, j)
-	} else {
-		s.ready = append(s.ready, j)
 	}
 	s.dispatch()
 }
@@ -143,7 +142,6 @@ func (s *schedule) purge(sub *subscription) {
 
 	for _, j := range dropped {
 		s.finish(j)
-		s.jobs.Done()
 	}
 }
 
@@ -153,7 +151,6 @@ func (s *schedule) file(j *job, p progress) {
 	case p.finished:
 		s.release(j)
 		s.passKey(j)
-		s.jobs.Done()
 	case p.until == signal{}:
 		s.release(j)
 		s.resumed = append(s.resumed, j)

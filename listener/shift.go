@@ -23,6 +23,7 @@ type shift struct {
 	*runner
 	schedule      *schedule
 	subscriptions tasks.Group
+	jobs          tasks.Group // one for each delivery
 	gaveUp        atomic.Bool
 
 	// These end in this order: nothing more starts; handlers are cancelled, if
@@ -65,12 +66,15 @@ func (s *shift) start(ctx context.Context, restore bool) error {
 }
 
 func (s *shift) finish(j *job) {
-	defer j.sub.jobs.Done()
 	if j.pauses != nil {
 		s.troubles.set(j, nil)
 	}
-	if d := j.delivery; d.weight > 0 && d.unfinished.Add(-1) == 0 {
-		s.inflated.Release(d.weight)
+	if d := j.delivery; d.unfinished.Add(-1) == 0 {
+		if d.weight > 0 {
+			s.inflated.Release(d.weight)
+		}
+		j.sub.jobs.Done()
+		s.jobs.Done()
 	}
 }
 
@@ -82,11 +86,11 @@ func (s *shift) stop(ctx context.Context) error {
 
 	deadline, _ := ctx.Deadline()
 	margin := min(time.Until(deadline)/5, maxMargin)
-	err := waitUntil(ctx, &s.schedule.jobs, deadline.Add(-margin))
+	err := waitUntil(ctx, &s.jobs, deadline.Add(-margin))
 	if err != nil {
 		s.cancel(errDeadline)
 		err = fmt.Errorf("handlers were cancelled, and their messages are back in the queue: %w", err)
-		_ = waitUntil(ctx, &s.schedule.jobs, deadline.Add(-margin/2)) // those that ignore it are left behind
+		_ = waitUntil(ctx, &s.jobs, deadline.Add(-margin/2)) // those that ignore it are left behind
 	}
 
 	for _, p := range s.previewers {

@@ -34,7 +34,7 @@ type subscription struct {
 	ch         *link.Channel
 	deliveries <-chan amqp.Delivery
 	acks       *acks.Coalescer
-	jobs       tasks.Group
+	jobs       tasks.Group // one for each delivery
 
 	// ctx is the handlers' context. patience also ends as soon as stopping
 	// begins, and cuts short every wait between tries.
@@ -115,63 +115,65 @@ func (sub *subscription) lost() bool { return sub.ctx.Err() != nil || sub.ch.Raw
 func (sub *subscription) receive(raw *amqp.Delivery) {
 	s := sub.shift
 	sub.acks.Track(raw.DeliveryTag)
-	d := &delivery{tag: raw.DeliveryTag}
-	m := wire.Open(raw, sub.queue)
-	transit.Arrive(&m)
+	d := &delivery{tag: raw.DeliveryTag, arrived: [...]message.Message{wire.Open(raw, sub.queue)}}
+	m := &d.arrived[0]
+	transit.Arrive(m)
 	if sub.source.stream {
 		d.offset, _ = m.Headers.Int(headerOffset)
 		sub.source.position.delivered(d.offset)
 	}
 
 	// Not when its turn comes: it is counted again if we stop before that.
-	if transit.NearLimit(&m, sub.source.deliveryLimit) {
-		sub.submit(d, transit.ErrNearLimit, m)
+	if transit.NearLimit(m, sub.source.deliveryLimit) {
+		sub.submit(d, transit.ErrNearLimit, d.arrived[:])
 		return
 	}
-	whole, parts, err := transit.Unpack(m, s.inflateLimit)
+	whole, parts, err := transit.Unpack(*m, s.inflateLimit)
 	switch {
 	case err != nil:
-		sub.submit(d, fmt.Errorf("cannot decode: %w", err), m)
+		sub.submit(d, fmt.Errorf("cannot decode: %w", err), d.arrived[:])
 	case parts != nil:
-		sub.submitUnpacked(d, len(whole.Body), parts...)
+		d.split, m.Body = true, nil
+		sub.submitUnpacked(d, len(whole.Body), parts)
 	case whole.ContentEncoding != m.ContentEncoding:
-		d.packed = new(m)
-		sub.submitUnpacked(d, len(whole.Body), whole)
+		sub.submitUnpacked(d, len(whole.Body), []message.Message{whole})
 	default:
-		sub.submit(d, nil, whole)
+		sub.submit(d, nil, d.arrived[:])
 	}
 }
 
 // submitUnpacked waits while too much is unpacked already: the prefetch alone
 // does not bound that memory.
-func (sub *subscription) submitUnpacked(d *delivery, size int, messages ...message.Message) {
+func (sub *subscription) submitUnpacked(d *delivery, size int, messages []message.Message) {
 	d.weight = int64(min(size+partWeight*len(messages), sub.shift.inflateLimit))
 	if sub.shift.inflated.Acquire(sub.patience, d.weight) == nil {
-		sub.submit(d, nil, messages...)
+		sub.submit(d, nil, messages)
 	}
 }
 
-func (sub *subscription) submit(d *delivery, doomed error, messages ...message.Message) {
-	s := sub.shift
-	d.unsettled.Store(int32(len(messages)))
-	d.unfinished.Store(int32(len(messages)))
-	for i := range messages {
-		j := &job{sub: sub, delivery: d, received: messages[i], attempt: messages[i].Origin.Attempt, doomed: doomed}
+func (sub *subscription) submit(d *delivery, doomed error, messages []message.Message) {
+	s, jobs := sub.shift, make([]job, len(messages))
+	d.unsettled.Store(int32(len(jobs)))
+	d.unfinished.Store(int32(len(jobs)))
+	for i := range jobs {
+		j := &jobs[i]
+		j.sub, j.delivery, j.received, j.attempt, j.doomed = sub, d, &messages[i], messages[i].Origin.Attempt, doomed
 		if s.keyOf != nil && doomed == nil {
 			var err error
-			if j.key, err = s.keyOf(s.converter, &j.received); err != nil {
+			if j.key, err = s.keyOf(s.converter, j.received); err != nil {
 				j.doomed = fmt.Errorf("cannot find the key to order by: %w", err)
 			}
 			j.ordered = err == nil
 		}
 		for _, p := range s.previewers {
 			if j.doomed == nil && s.stopping.Err() == nil {
-				s.shield("a Previewer", func() { p.Arrived(j.received) })
+				s.shield("a Previewer", func() { p.Arrived(*j.received) })
 			}
 		}
-		sub.jobs.Add()
-		s.schedule.submit(j)
 	}
+	sub.jobs.Add()
+	s.jobs.Add()
+	s.schedule.submit(jobs)
 }
 
 // settle marks one of a delivery's messages as done with, and acks after the last.

@@ -92,14 +92,14 @@ func (t *Template) startThroughMiddleware(ctx context.Context, c *call) (pending
 	}
 	result, started := &outcome{done: make(chan struct{})}, make(chan struct{})
 	c.started = sync.OnceFunc(func() { close(started) })
-	go func() {
+	t.pair.Go(func() {
 		defer sends.Done()
 		ctx, cancel := t.pair.Bound(ctx)
 		defer cancel()
 		result.err = t.run(ctx, c)
 		close(result.done)
 		c.started()
-	}()
+	})
 	<-started
 	return result, nil
 }

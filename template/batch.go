@@ -47,21 +47,22 @@ type share struct {
 	batcher     *batcher
 	batch       *batch
 	ctx         context.Context
+	end         tasks.End
 	parts, size int
 	gaveUp      error
 }
 
 // offer adds out to a batch if it can travel in one. If not, it returns once the
 // earlier sends to that destination have their place.
-func (b *batcher) offer(ctx context.Context, out *Outgoing) (p pending, batched bool, err error) {
+func (b *batcher) offer(ctx context.Context, out *Outgoing) (p placed, batched bool, err error) {
 	to, batchable := destination{out.Exchange, out.Key}, b.batchable(out)
 	for ctx.Err() == nil {
 		b.mu.Lock()
 		latest := b.latest[to]
-		if placed := latest == nil || tasks.IsClosed(latest.placed); placed && !batchable {
+		if gone := latest == nil || tasks.IsClosed(latest.placed); gone && !batchable {
 			b.mu.Unlock()
 			return nil, false, nil
-		} else if placed {
+		} else if gone {
 			latest = b.open(to, out, latest)
 		}
 		if batchable && latest.takes(out, b.tmpl.cfg.BatchBytes) {
@@ -137,8 +138,8 @@ func (b *batcher) open(to destination, first *Outgoing, previous *batch) *batch 
 }
 
 func (b *batcher) add(ctx context.Context, to *batch, body []byte) *share {
-	if n := len(to.shares); n == 0 || to.shares[n-1].ctx.Done() != ctx.Done() {
-		to.shares = append(to.shares, &share{batcher: b, batch: to, ctx: ctx})
+	if n, end := len(to.shares), tasks.EndOf(ctx); n == 0 || to.shares[n-1].end != end {
+		to.shares = append(to.shares, &share{batcher: b, batch: to, ctx: ctx, end: end})
 		to.waiting++
 	}
 	s := to.shares[len(to.shares)-1]
@@ -181,6 +182,8 @@ func (b *batcher) take(batch *batch) Outgoing {
 	}
 	return out
 }
+
+func (s *share) Done() <-chan struct{} { return s.batch.done }
 
 // Wait returns the outcome of the share's batch.
 func (s *share) Wait() error {

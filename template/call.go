@@ -139,11 +139,17 @@ func (t *Template) finish(ctx context.Context, out Outgoing) error {
 	return p.Wait()
 }
 
-// pending is a message that has its place in line, alone or in a batch.
-// Wait may be called many times, from any goroutine.
+// pending is an outcome to come. Wait may be called many times, from any goroutine.
 type pending interface{ Wait() error }
 
-func (t *Template) start(ctx context.Context, out *Outgoing) (pending, error) {
+// placed is a message that has its place in line, alone or in a batch. Done closes
+// when Wait would not wait; it takes a Wait to notice the end of the send's context.
+type placed interface {
+	pending
+	Done() <-chan struct{}
+}
+
+func (t *Template) start(ctx context.Context, out *Outgoing) (placed, error) {
 	if t.cfg.BatchSize > 1 {
 		if p, batched, err := t.batcher.offer(ctx, out); batched || err != nil {
 			return p, err

@@ -37,7 +37,7 @@ func (r *reception) fetch(ctx context.Context) (*link.Channel, *amqp.Delivery, s
 		return nil, nil, "", err
 	}
 	until := time.Now().Add(r.wait)
-	ctx, cancel := tasks.WithDefaultTimeout(ctx, min(max(r.wait, 0), forever)+r.tmpl.pair.Timeout())
+	ctx, cancel := r.bound(ctx)
 	defer cancel()
 
 	for name := def.Name; ; {
@@ -76,6 +76,14 @@ func (r *reception) fetch(ctx context.Context) (*link.Channel, *amqp.Delivery, s
 			_ = tasks.Sleep(ctx, min(pollInterval, time.Until(until))) // Take reports the end of ctx
 		}
 	}
+}
+
+// bound adds the wait to the default timeout.
+func (r *reception) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if r.wait <= 0 {
+		return r.tmpl.pair.Bound(ctx)
+	}
+	return tasks.WithDefaultTimeout(ctx, min(r.wait, forever)+r.tmpl.pair.Timeout())
 }
 
 func getOne(ch *amqp.Channel, queue string) (*amqp.Delivery, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/springhare/springhare/internal/link"
 	"github.com/springhare/springhare/internal/publish"
+	"github.com/springhare/springhare/internal/tasks"
 	"github.com/springhare/springhare/internal/transit"
 	"github.com/springhare/springhare/internal/wire"
 	"github.com/springhare/springhare/message"
@@ -113,12 +114,14 @@ func (t *Template) request(ctx context.Context, out *Outgoing) error {
 }
 
 func (t *Template) await(ctx context.Context, s *publish.Send, replies <-chan *message.Message) (*message.Message, error) {
+	end := tasks.EndOf(ctx)
 	select {
 	case reply := <-replies:
 		s.Delivered() // the reply says more than a confirm would
 		return reply, nil
 	case <-s.Done():
-	case <-ctx.Done():
+	case <-end.Cancelled:
+	case <-end.Expired:
 	}
 	if err := s.Wait(); err != nil {
 		return nil, err
@@ -128,9 +131,10 @@ func (t *Template) await(ctx context.Context, s *publish.Send, replies <-chan *m
 		return reply, nil
 	case <-s.Channel().Done():
 		return nil, fmt.Errorf("%w: its channel closed: %s", ErrNoReply, context.Cause(s.Channel()).Error())
-	case <-ctx.Done():
-		return nil, fmt.Errorf("%w: %w", ErrNoReply, context.Cause(ctx))
+	case <-end.Cancelled:
+	case <-end.Expired:
 	}
+	return nil, fmt.Errorf("%w: %w", ErrNoReply, tasks.Cause(ctx))
 }
 
 // requests matches replies to the calls that wait for them.

@@ -38,7 +38,7 @@ func (t *Template) send(ctx context.Context, c *call, unprepared error) error {
 		return c.describe(publish.NotSent(err))
 	}
 	defer sends.Done()
-	ctx, release := t.sendTime.Bound(ctx)
+	ctx, release := t.pair.Bound(ctx)
 	defer release()
 	return c.describe(t.run(ctx, c))
 }

@@ -95,16 +95,16 @@ type Template struct {
 	admin *admin.Admin
 	chain Sender // nil without middleware
 
-	exchanges           *publish.Exchanges
-	lane                *publish.Lane
-	transactions        *publish.Transactions
-	requests            *requests
-	delays              *delays
-	batcher             *batcher
-	scopes              scopes
-	sendTime, replyTime tasks.Deadlines
-	receivers           *link.Pool
-	streams             sync.Map // the names of queues that have turned out to be streams
+	exchanges    *publish.Exchanges
+	lane         *publish.Lane
+	transactions *publish.Transactions
+	requests     *requests
+	delays       *delays
+	batcher      *batcher
+	scopes       scopes
+	replyTime    tasks.Deadlines
+	receivers    *link.Pool
+	streams      sync.Map // the names of queues that have turned out to be streams
 }
 
 // New returns a template that uses conn.
@@ -120,7 +120,7 @@ func New(conn *connection.Connection, adm *admin.Admin, cfg Config) (*Template, 
 	t.requests = newRequests(pair, t.exchanges)
 	t.delays = newDelays(pair, adm)
 	t.batcher = &batcher{tmpl: t, latest: map[destination]*batch{}}
-	t.scopes.pair, t.sendTime.Timeout, t.replyTime.Timeout = pair, pair.Timeout(), cfg.ReplyTimeout
+	t.scopes.pair, t.replyTime.Timeout = pair, cfg.ReplyTimeout
 	t.receivers = pair.Consuming().NewPool(maxReceivers, nil)
 	if len(cfg.Middleware) > 0 {
 		t.chain = t.finish

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/springhare/springhare/internal/tasks"
 )
 
 // Channel is an AMQP channel whose calls can be given up on. Publishing and
@@ -64,20 +66,19 @@ func Call[T any](ctx context.Context, c *Channel, fn func(*amqp.Channel) (T, err
 	if c.abandoned.Load() {
 		return zero, errAbandoned
 	}
-	answer := make(chan result, 1)
+	var r result
+	answered := make(chan struct{})
 	c.calls.Lock() // here, so that a Discard that follows cannot overtake it
 	c.Session.tasks.Go(func() {
+		defer close(answered)
 		defer c.calls.Unlock()
-		value, err := fn(c.Raw)
-		answer <- result{value, err}
+		r.value, r.err = fn(c.Raw)
 	})
-	select {
-	case r := <-answer:
-		return r.value, Explain(r.err)
-	case <-ctx.Done():
+	if cause := tasks.Await(ctx, answered); cause != nil {
 		c.abandoned.Store(true)
-		return zero, context.Cause(ctx)
+		return zero, cause
 	}
+	return r.value, Explain(r.err)
 }
 
 // Do is [Call] for a function with no result.

@@ -48,7 +48,7 @@ func (l login) Response() string {
 
 // dial opens a session that lasts until life ends, at the longest. A wary one has
 // a [wire.Shield].
-func (t *Target) dial(ctx, life context.Context, address, role string, wary bool, group *tasks.Group) (*Session, error) {
+func (t *Target) dial(ctx, life context.Context, address, role string, wary bool, group *tasks.Pool) (*Session, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, t.DialTimeout, fmt.Errorf("no answer within %v", t.DialTimeout))
 	defer cancel()
 

@@ -28,17 +28,17 @@ const (
 type Pair struct {
 	publishing, consuming *Link
 
-	target  Target
-	timeout time.Duration
-	log     *slog.Logger
-	hooks   []func(Event)
+	target    Target
+	deadlines tasks.Deadlines
+	log       *slog.Logger
+	hooks     []func(Event)
 
 	ctx         context.Context // ends when Close has finished waiting
 	cancel      context.CancelCauseFunc
 	dialing     context.Context // ends a little sooner, before the goodbyes
 	stopDialing context.CancelFunc
 
-	tasks             tasks.Group
+	tasks             tasks.Pool
 	awaited, detached tasks.Group // sends with and without a waiting caller
 	started, closing  atomic.Bool
 	revision          atomic.Uint64
@@ -50,7 +50,7 @@ type Pair struct {
 
 // NewPair prepares a pair. timeout is for calls whose context has no deadline.
 func NewPair(target Target, timeout time.Duration, log *slog.Logger, hooks []func(Event)) *Pair {
-	p := &Pair{target: target, timeout: timeout, log: log, hooks: hooks}
+	p := &Pair{target: target, deadlines: tasks.Deadlines{Timeout: timeout}, log: log, hooks: hooks}
 	p.ctx, p.cancel = context.WithCancelCause(context.Background())
 	p.dialing, p.stopDialing = context.WithCancel(p.ctx)
 	p.publishing, p.consuming = newLink(p, "publishing"), newLink(p, "consuming")
@@ -73,11 +73,11 @@ func (p *Pair) Context() context.Context { return p.ctx }
 func (p *Pair) Go(fn func()) { p.tasks.Go(fn) }
 
 // Timeout returns how long a call with no deadline may take.
-func (p *Pair) Timeout() time.Duration { return p.timeout }
+func (p *Pair) Timeout() time.Duration { return p.deadlines.Timeout }
 
 // Bound gives a context with no deadline the default one.
 func (p *Pair) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	return tasks.WithDefaultTimeout(ctx, p.timeout)
+	return p.deadlines.Bound(ctx)
 }
 
 // Revise empties every [Memo], because something may have been deleted.
@@ -201,8 +201,8 @@ func (p *Pair) Close(ctx context.Context) error {
 	// the user's code, such as a hook, can take longer.
 	moment, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
 	defer cancel()
-	if p.tasks.Wait(moment) != nil {
-		briefly(ctx, func(ctx context.Context) { _ = p.tasks.Wait(ctx) })
+	if p.tasks.Close(moment) != nil {
+		briefly(ctx, func(ctx context.Context) { _ = p.tasks.Close(ctx) })
 	}
 	return err
 }

@@ -17,13 +17,13 @@ const idleChannels = 4
 type Pool struct {
 	link  *Link
 	setup func(*Channel) error
-	slots chan struct{} // one for each channel that is lent or still closing
+	slots tasks.Semaphore // one for each channel that is lent or still closing
 	idle  chan *Channel
 }
 
 // NewPool lends up to size channels, each prepared by setup unless that is nil.
 func (l *Link) NewPool(size int, setup func(*Channel) error) *Pool {
-	return &Pool{link: l, setup: setup, slots: make(chan struct{}, size), idle: make(chan *Channel, min(size, idleChannels))}
+	return &Pool{link: l, setup: setup, slots: tasks.NewSemaphore(int64(size)), idle: make(chan *Channel, min(size, idleChannels))}
 }
 
 // Idle returns how many channels are open and not lent.
@@ -33,10 +33,8 @@ func (p *Pool) Idle() int { return len(p.idle) }
 // connection, and for a channel if the broker allows no more.
 func (p *Pool) Take(ctx context.Context) (*Channel, error) {
 	for {
-		select {
-		case p.slots <- struct{}{}:
-		case <-ctx.Done():
-			return nil, p.link.Why(context.Cause(ctx))
+		if err := p.slots.Acquire(ctx, 1); err != nil {
+			return nil, p.link.Why(err)
 		}
 		select {
 		case c := <-p.idle:
@@ -50,7 +48,7 @@ func (p *Pool) Take(ctx context.Context) (*Channel, error) {
 
 		s, err := p.link.Session(ctx)
 		if err != nil {
-			<-p.slots
+			p.slots.Release(1)
 			return nil, err
 		}
 		c := &Channel{Session: s}
@@ -75,7 +73,7 @@ func (p *Pool) Return(c *Channel) {
 	if c.usable() {
 		select {
 		case p.idle <- c:
-			<-p.slots
+			p.slots.Release(1)
 			return
 		default:
 		}
@@ -84,7 +82,7 @@ func (p *Pool) Return(c *Channel) {
 }
 
 // Discard takes back a channel and closes it.
-func (p *Pool) Discard(c *Channel) { c.Discard(func() { <-p.slots }) }
+func (p *Pool) Discard(c *Channel) { c.Discard(func() { p.slots.Release(1) }) }
 
 // Ask runs fn on a channel of the pool, and again if the connection is lost
 // before it is answered; so fn must be safe to repeat.

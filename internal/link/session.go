@@ -22,7 +22,7 @@ type Session struct {
 	socket    *socket
 	ctx       context.Context
 	end       context.CancelCauseFunc
-	tasks     *tasks.Group
+	tasks     *tasks.Pool
 	blocked   atomic.Bool
 	frameSize atomic.Int64
 	restored  chan struct{} // closed once the topology has been declared again
@@ -31,7 +31,7 @@ type Session struct {
 	watchers atomic.Pointer[[]*func()]
 }
 
-func newSession(life context.Context, raw, conn net.Conn, address string, silence time.Duration, group *tasks.Group) *Session {
+func newSession(life context.Context, raw, conn net.Conn, address string, silence time.Duration, group *tasks.Pool) *Session {
 	s := &Session{address: address, tasks: group, restored: make(chan struct{})}
 	s.ctx, s.end = context.WithCancelCause(life)
 	s.watchers.Store(new([]*func()))

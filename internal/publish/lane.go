@@ -9,7 +9,6 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/springhare/springhare/internal/link"
 	"github.com/springhare/springhare/internal/tasks"
@@ -34,7 +33,7 @@ type Lane struct {
 	pair      *link.Pair
 	link      *link.Link
 	exchanges *Exchanges
-	window    *semaphore.Weighted
+	window    tasks.Semaphore
 	// replies, if set, subscribes each new channel to direct replies. Such a
 	// lane repeats nothing: a reply can only come back on its request's channel.
 	replies func(*amqp.Channel) error
@@ -51,7 +50,7 @@ type Lane struct {
 func NewLane(pair *link.Pair, exchanges *Exchanges, replies func(*amqp.Channel) error) *Lane {
 	return &Lane{
 		pair: pair, link: pair.Publishing(), exchanges: exchanges, replies: replies,
-		window: semaphore.NewWeighted(windowBytes), refused: map[shape]bool{},
+		window: tasks.NewSemaphore(windowBytes), refused: map[shape]bool{},
 	}
 }
 
@@ -63,7 +62,7 @@ func (l *Lane) Start(ctx context.Context, s *Send) error {
 	}
 	s.weight = int64(min(max(len(s.Body)+s.HeaderSize, windowBytes/windowSends), windowBytes))
 	if err := l.window.Acquire(ctx, s.weight); err != nil {
-		return NotSent(l.link.Why(context.Cause(ctx)))
+		return NotSent(l.link.Why(err))
 	}
 	s.lane, s.ctx, s.done = l, ctx, make(chan struct{})
 	s.takeFingerprint()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/sync/semaphore"
 )
 
 // Group is a [sync.WaitGroup] that may grow while it is waited for, and whose
@@ -63,12 +64,29 @@ func Await(ctx context.Context, signal <-chan struct{}) error {
 	if IsClosed(signal) {
 		return nil
 	}
+	end := EndOf(ctx)
 	select {
 	case <-signal:
 		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	case <-end.Cancelled:
+	case <-end.Expired:
 	}
+	return Cause(ctx)
+}
+
+// Semaphore is a [semaphore.Weighted] that asks for a context's Done only if it
+// must wait, and fails with the cause.
+type Semaphore struct{ *semaphore.Weighted }
+
+// NewSemaphore returns one that holds n.
+func NewSemaphore(n int64) Semaphore { return Semaphore{semaphore.NewWeighted(n)} }
+
+// Acquire takes n, unless ctx has ended or does first.
+func (s Semaphore) Acquire(ctx context.Context, n int64) error {
+	if ctx.Err() == nil && s.TryAcquire(n) || s.Weighted.Acquire(ctx, n) == nil {
+		return nil
+	}
+	return context.Cause(ctx)
 }
 
 // Sleep waits for d, or returns the cause when ctx ends first.
