@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"strings"
 	"sync"
 
@@ -135,7 +136,10 @@ func Decompress(m message.Message, limit int) (message.Message, error) {
 		}
 	}
 	m.ContentEncoding = strings.Join(remaining, ", ")
-	m.Headers = without(m.Headers, headerAutoDecompress)
+	m.Headers = maps.Clone(m.Headers)
+	if delete(m.Headers, headerAutoDecompress); len(m.Headers) == 0 {
+		m.Headers = nil
+	}
 	return m, nil
 }
 

@@ -58,7 +58,7 @@ func MessageFrom(ctx context.Context) (message.Message, bool) {
 	if a == nil {
 		return message.Message{}, false
 	}
-	m := transit.Lend(*a.job.received)
+	m := transit.Lend(a.job.received())
 	m.Origin.Attempt = a.number
 	return m, true
 }
@@ -128,7 +128,7 @@ func (a *attempt) run(r *runner) {
 		a.began = time.Now()
 	}
 
-	m := *a.job.received
+	m := a.job.received()
 	if r.lends {
 		m = transit.Lend(m)
 	}

@@ -7,18 +7,19 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/springhare/springhare/internal/batches"
 	"github.com/springhare/springhare/internal/tasks"
 	"github.com/springhare/springhare/message"
 )
 
 // delivery is what the broker sent and wants one ack for: a message or a batch.
 type delivery struct {
-	tag    uint64
-	offset int64 // in a stream
-	// arrived is what came off the wire: an array, to be sliced like a batch's parts.
-	arrived [1]message.Message
-	split   bool
-	weight  int64 // of the memory that unpacking it took
+	tag      uint64
+	offset   int64            // in a stream
+	contents batches.Contents // never changed
+	// packed is the message before decompression, if that changed it.
+	packed *message.Message
+	weight int64 // of the memory that unpacking it took
 
 	unsettled, unfinished atomic.Int32 // among its jobs
 	begun                 atomic.Bool
@@ -28,7 +29,7 @@ type delivery struct {
 type job struct {
 	sub      *subscription
 	delivery *delivery
-	received *message.Message // never changed
+	index    int // in the delivery's contents
 	attempt  int
 	key      string
 	ordered  bool
@@ -44,9 +45,12 @@ type job struct {
 	pauses     *backoff.ExponentialBackOff // while it is postponed
 }
 
+// received returns the message as it was unpacked.
+func (j *job) received() message.Message { return j.delivery.contents.At(j.index) }
+
 // current returns the message with its present attempt number.
 func (j *job) current() message.Message {
-	m := *j.received
+	m := j.received()
 	m.Origin.Attempt = j.attempt
 	return m
 }
@@ -55,8 +59,8 @@ func (j *job) current() message.Message {
 // batch goes on alone.
 func (j *job) original() message.Message {
 	m := j.current()
-	if !j.delivery.split {
-		m = j.delivery.arrived[0]
+	if j.delivery.packed != nil {
+		m = *j.delivery.packed
 		m.Origin.Attempt = j.attempt
 	}
 	return m
@@ -119,7 +123,7 @@ func (s *shift) mayStart(j *job) bool {
 	if j.sub.lost() {
 		return false
 	}
-	return s.stopping.Err() == nil || j.doomed != nil || j.received.Origin.Part > 0 && j.delivery.begun.Load() && !s.gaveUp.Load()
+	return s.stopping.Err() == nil || j.doomed != nil || j.received().Origin.Part > 0 && j.delivery.begun.Load() && !s.gaveUp.Load()
 }
 
 // giveUp leaves a message unacked, for the broker to requeue with the channel's
@@ -205,7 +209,7 @@ func (s *shift) fail(j *job, err error) (wait time.Duration, again bool) {
 }
 
 func (j *job) attrs(err error, more ...any) []any {
-	attrs := append([]any{"queue", j.received.Origin.Queue, "id", j.received.ID, "attempt", j.attempt, "error", err}, more...)
+	attrs := append([]any{"queue", j.received().Origin.Queue, "id", j.received().ID, "attempt", j.attempt, "error", err}, more...)
 	if stack := stackOf(err); stack != "" {
 		attrs = append(attrs, "stack", stack)
 	}

@@ -115,7 +115,7 @@ func (r *runner) manually(ctx context.Context, a *attempt, fn func(context.Conte
 		err := errExited
 		defer func() {
 			if err != nil && errors.Is(d.settle(err), ErrSettled) {
-				r.log.Warn("springhare: a handler failed after settling its delivery", "id", a.job.received.ID, "error", err)
+				r.log.Warn("springhare: a handler failed after settling its delivery", "id", a.job.received().ID, "error", err)
 			}
 			back()
 			close(returned)
@@ -139,7 +139,7 @@ func (r *runner) awaitSettling(ctx context.Context, a *attempt, d *Delivery, ret
 		case <-d.settled:
 		case <-ctx.Done():
 			if !errors.Is(d.settle(nil), ErrSettled) && returned == nil {
-				r.log.Warn("springhare: a delivery was left unsettled", "id", a.job.received.ID, "error", context.Cause(ctx))
+				r.log.Warn("springhare: a delivery was left unsettled", "id", a.job.received().ID, "error", context.Cause(ctx))
 			}
 		case <-returned:
 			if returned = nil; !tasks.IsClosed(d.settled) {
@@ -147,7 +147,7 @@ func (r *runner) awaitSettling(ctx context.Context, a *attempt, d *Delivery, ret
 				overdue = time.After(unsettledAfter)
 			}
 		case <-overdue:
-			r.log.Warn("springhare: a delivery is still unsettled: call Ack, Requeue or Reject", "id", a.job.received.ID, "after", unsettledAfter)
+			r.log.Warn("springhare: a delivery is still unsettled: call Ack, Requeue or Reject", "id", a.job.received().ID, "after", unsettledAfter)
 		}
 	}
 }

@@ -157,9 +157,9 @@ func Backoff(tries int, first, limit time.Duration) Option {
 // The order holds across instances only on a queue with a single active consumer.
 func OrderBy[T any](key func(T) string) Option {
 	return option(key != nil, func(s *settings) {
-		s.keyOf = func(c converter.Converter, m *message.Message) (_ string, err error) {
+		s.keyOf = func(c converter.Converter, m message.Message) (_ string, err error) {
 			defer catch(&err)
-			v, err := transit.Decode[T](c, m)
+			v, err := transit.Decode[T](c, &m)
 			if err != nil {
 				return "", err
 			}

@@ -29,7 +29,7 @@ func (s *shift) park(j *job, reason error) {
 	s.report(j, outcome, reason)
 	j.sub.settle(j.delivery)
 	if s.replies {
-		_ = s.tmpl.Reply(j.sub.ctx, *j.received, reason).Wait() // failing that, the caller times out
+		_ = s.tmpl.Reply(j.sub.ctx, j.received(), reason).Wait() // failing that, the caller times out
 	}
 }
 
@@ -48,8 +48,8 @@ func (s *shift) requeue(j *job, reason error) (wait time.Duration, again bool) {
 	if j.sub.source.stream { // which never delivers again
 		return requeuePause, true
 	}
-	part := j.received.Origin.Part > 0
-	if part || j.received.Origin.Redelivered {
+	part := j.received().Origin.Part > 0
+	if part || j.received().Origin.Redelivered {
 		s.schedule.yield(j)
 		_ = tasks.Sleep(j.sub.patience, requeuePause) // cut short, it goes back all the sooner
 	}
@@ -58,7 +58,7 @@ func (s *shift) requeue(j *job, reason error) (wait time.Duration, again bool) {
 		return 0, false
 	}
 	alone := transit.Again(j.original(), j.attempt-1, "")
-	if s.store(j, "requeue", func(ctx context.Context) error { return s.carrier.Send(ctx, "", j.received.Origin.Queue, alone) }) {
+	if s.store(j, "requeue", func(ctx context.Context) error { return s.carrier.Send(ctx, "", j.received().Origin.Queue, alone) }) {
 		j.sub.settle(j.delivery)
 	}
 	return 0, false

@@ -37,7 +37,7 @@ type settings struct {
 	priority              int
 	exclusive             bool
 	offset                any // an int64, a time.Time or a name, for a stream
-	keyOf                 func(converter.Converter, *message.Message) (string, error)
+	keyOf                 func(converter.Converter, message.Message) (string, error)
 
 	waits         []time.Duration // between tries
 	waitInBroker  bool

@@ -13,7 +13,6 @@ import (
 	"github.com/springhare/springhare/internal/tasks"
 	"github.com/springhare/springhare/internal/transit"
 	"github.com/springhare/springhare/internal/wire"
-	"github.com/springhare/springhare/message"
 )
 
 const (
@@ -115,59 +114,59 @@ func (sub *subscription) lost() bool { return sub.ctx.Err() != nil || sub.ch.Raw
 func (sub *subscription) receive(raw *amqp.Delivery) {
 	s := sub.shift
 	sub.acks.Track(raw.DeliveryTag)
-	d := &delivery{tag: raw.DeliveryTag, arrived: [...]message.Message{wire.Open(raw, sub.queue)}}
-	m := &d.arrived[0]
-	transit.Arrive(m)
+	d, m := &delivery{tag: raw.DeliveryTag}, wire.Open(raw, sub.queue)
+	transit.Arrive(&m)
 	if sub.source.stream {
 		d.offset, _ = m.Headers.Int(headerOffset)
 		sub.source.position.delivered(d.offset)
 	}
 
 	// Not when its turn comes: it is counted again if we stop before that.
-	if transit.NearLimit(m, sub.source.deliveryLimit) {
-		sub.submit(d, transit.ErrNearLimit, d.arrived[:])
+	if transit.NearLimit(&m, sub.source.deliveryLimit) {
+		d.contents.Shared = m
+		sub.submit(d, transit.ErrNearLimit)
 		return
 	}
-	whole, parts, err := transit.Unpack(*m, s.inflateLimit)
-	switch {
+	var err error
+	switch d.contents, err = transit.Unpack(&m, s.inflateLimit); {
 	case err != nil:
-		sub.submit(d, fmt.Errorf("cannot decode: %w", err), d.arrived[:])
-	case parts != nil:
-		d.split, m.Body = true, nil
-		sub.submitUnpacked(d, len(whole.Body), parts)
-	case whole.ContentEncoding != m.ContentEncoding:
-		sub.submitUnpacked(d, len(whole.Body), []message.Message{whole})
+		sub.submit(d, fmt.Errorf("cannot decode: %w", err))
+	case d.contents.IsBatch():
+		sub.submitUnpacked(d)
+	case d.contents.Shared.ContentEncoding != m.ContentEncoding:
+		d.packed = new(m)
+		sub.submitUnpacked(d)
 	default:
-		sub.submit(d, nil, d.arrived[:])
+		sub.submit(d, nil)
 	}
 }
 
 // submitUnpacked waits while too much is unpacked already: the prefetch alone
 // does not bound that memory.
-func (sub *subscription) submitUnpacked(d *delivery, size int, messages []message.Message) {
-	d.weight = int64(min(size+partWeight*len(messages), sub.shift.inflateLimit))
+func (sub *subscription) submitUnpacked(d *delivery) {
+	d.weight = int64(min(len(d.contents.Shared.Body)+partWeight*d.contents.Len(), sub.shift.inflateLimit))
 	if sub.shift.inflated.Acquire(sub.patience, d.weight) == nil {
-		sub.submit(d, nil, messages)
+		sub.submit(d, nil)
 	}
 }
 
-func (sub *subscription) submit(d *delivery, doomed error, messages []message.Message) {
-	s, jobs := sub.shift, make([]job, len(messages))
+func (sub *subscription) submit(d *delivery, doomed error) {
+	s, jobs := sub.shift, make([]job, d.contents.Len())
 	d.unsettled.Store(int32(len(jobs)))
 	d.unfinished.Store(int32(len(jobs)))
 	for i := range jobs {
 		j := &jobs[i]
-		j.sub, j.delivery, j.received, j.attempt, j.doomed = sub, d, &messages[i], messages[i].Origin.Attempt, doomed
+		j.sub, j.delivery, j.index, j.attempt, j.doomed = sub, d, i, d.contents.Shared.Origin.Attempt, doomed
 		if s.keyOf != nil && doomed == nil {
 			var err error
-			if j.key, err = s.keyOf(s.converter, j.received); err != nil {
+			if j.key, err = s.keyOf(s.converter, j.current()); err != nil {
 				j.doomed = fmt.Errorf("cannot find the key to order by: %w", err)
 			}
 			j.ordered = err == nil
 		}
 		for _, p := range s.previewers {
 			if j.doomed == nil && s.stopping.Err() == nil {
-				s.shield("a Previewer", func() { p.Arrived(*j.received) })
+				s.shield("a Previewer", func() { p.Arrived(j.current()) })
 			}
 		}
 	}

@@ -31,18 +31,24 @@ func (c *Confirmation) Done() <-chan struct{} {
 	return c.done
 }
 
-// outcome is a [pending] whose result someone else fills in, before closing done.
+// outcome is a [pending] whose result is there once running is done.
 type outcome struct {
-	done chan struct{}
-	err  error
+	running sync.WaitGroup
+	err     error
 }
 
 func (o *outcome) Wait() error {
-	if o.done != nil {
-		<-o.done
-	}
+	o.running.Wait()
 	return o.err
 }
+
+// gate opens once, however often it is told to.
+type gate struct {
+	shut sync.WaitGroup
+	once sync.Once
+}
+
+func (g *gate) open() { g.once.Do(g.shut.Done) }
 
 // SendAsync converts v, or takes a [message.Message] as it is, and returns as
 // soon as it has its place in line. Sends made in sequence to one exchange and
@@ -90,17 +96,19 @@ func (t *Template) startThroughMiddleware(ctx context.Context, c *call) (pending
 	if err != nil {
 		return nil, publish.NotSent(err)
 	}
-	result, started := &outcome{done: make(chan struct{})}, make(chan struct{})
-	c.started = sync.OnceFunc(func() { close(started) })
+	result := new(outcome)
+	result.running.Add(1)
+	c.placed = new(gate)
+	c.placed.shut.Add(1)
 	t.pair.Go(func() {
 		defer sends.Done()
 		ctx, cancel := t.pair.Bound(ctx)
 		defer cancel()
 		result.err = t.run(ctx, c)
-		close(result.done)
-		c.started()
+		result.running.Done()
+		c.placed.open()
 	})
-	<-started
+	c.placed.shut.Wait()
 	return result, nil
 }
 

@@ -30,8 +30,8 @@ type call struct {
 	divert Sender
 	tx     *Tx
 
-	reply   *message.Message // the answer to a request
-	started func()           // tells an asynchronous caller that it has its place in line
+	reply  *message.Message // the answer to a request
+	placed *gate            // tells an asynchronous caller that it has its place in line
 }
 
 // calls are reused: one is most of what a batched send would allocate.
@@ -133,8 +133,8 @@ func (t *Template) finish(ctx context.Context, out Outgoing) error {
 	if err != nil {
 		return err
 	}
-	if c.started != nil {
-		c.started()
+	if c.placed != nil {
+		c.placed.open()
 	}
 	return p.Wait()
 }

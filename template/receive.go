@@ -169,12 +169,13 @@ func (r *reception) process(ctx context.Context, m message.Message, handle func(
 		}
 		return true, fmt.Errorf("the message is parked: %w", reason)
 	}
-	first, parts, err := transit.Unpack(m, r.tmpl.cfg.MaxInflatedSize)
+	contents, err := transit.Unpack(&m, r.tmpl.cfg.MaxInflatedSize)
 	if err != nil {
 		return park(m, err)
 	}
-	if len(parts) > 0 {
-		first, m, parts = parts[0], parts[0], parts[1:]
+	first := contents.At(0)
+	if contents.IsBatch() {
+		m = first
 	}
 
 	undecodable, failure := handle(transit.Lend(first))
@@ -184,10 +185,13 @@ func (r *reception) process(ctx context.Context, m message.Message, handle func(
 	if failure != nil && !done {
 		return false, failure
 	}
+	if contents.Len() == 1 {
+		return true, failure
+	}
 	// The other parts of a batch go to the back of the queue, one message each.
-	rest := make([]message.Message, len(parts))
-	for i, part := range parts {
-		rest[i] = transit.Again(part, 0, "")
+	rest := make([]message.Message, contents.Len()-1)
+	for i := range rest {
+		rest[i] = transit.Again(contents.At(i+1), 0, "")
 	}
 	if err := SendAll(ctx, r.tmpl, "", m.Origin.Queue, rest, Verbatim()).Err(); err != nil {
 		return false, fmt.Errorf("its whole batch is back in the queue: %w", err)

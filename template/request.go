@@ -106,7 +106,7 @@ func (t *Template) request(ctx context.Context, out *Outgoing) error {
 	if text, failed := reply.Headers.String(headerError); failed {
 		return &RemoteError{Text: text}
 	}
-	if *reply, _, err = transit.Unpack(*reply, t.cfg.MaxInflatedSize); err != nil {
+	if *reply, err = transit.Inflate(reply, t.cfg.MaxInflatedSize); err != nil {
 		return fmt.Errorf("decode the reply: %w", err)
 	}
 	out.call.reply = reply

@@ -1,4 +1,4 @@
-// Package batches writes the format of Spring's SimpleBatchingStrategy: each part's
+// Package batches is the format of Spring's SimpleBatchingStrategy: each part's
 // body after its length.
 package batches
 

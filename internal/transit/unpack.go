@@ -4,20 +4,29 @@ import (
 	"errors"
 
 	"github.com/springhare/springhare/converter"
+	"github.com/springhare/springhare/internal/batches"
 	"github.com/springhare/springhare/internal/wire"
 	"github.com/springhare/springhare/message"
 )
 
-// Unpack decompresses a received message, to limit bytes at most, and splits it
-// if it is a batch. There are no parts if it is not.
-func Unpack(m message.Message, limit int) (whole message.Message, parts []message.Message, err error) {
+// Inflate decompresses a received message, to limit bytes at most.
+func Inflate(m *message.Message, limit int) (message.Message, error) {
 	if len(m.Headers) == 1 && m.Headers[wire.HeaderUnreadable] != nil {
-		return m, nil, errors.New("its headers are beyond a frame, 8,192 items or 32 levels; their bytes are in " + wire.HeaderUnreadable)
+		return *m, errors.New("its headers are beyond a frame, 8,192 items or 32 levels; their bytes are in " + wire.HeaderUnreadable)
 	}
-	if whole, err = converter.Decompress(m, limit); err == nil && converter.IsBatch(whole) {
-		parts, err = converter.Split(whole)
+	return converter.Decompress(*m, limit)
+}
+
+// Unpack inflates a message, and splits it if it is a batch. If either fails, the
+// contents are m as it is.
+func Unpack(m *message.Message, limit int) (c batches.Contents, err error) {
+	if c.Shared, err = Inflate(m, limit); err == nil {
+		err = c.Split()
 	}
-	return whole, parts, err
+	if err != nil {
+		c.Shared = *m
+	}
+	return c, err
 }
 
 // DefaultInflateLimit is Spring's limit on a decompressed body.
