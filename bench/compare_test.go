@@ -16,7 +16,7 @@ import (
 var (
 	rounds   = flag.Int("rounds", 9, "runs of each contender at each workload")
 	scale    = flag.Float64("scale", 1, "multiplies the number of messages")
-	only     = flag.String("contenders", "springhare,plain,watermill,spring", "who runs")
+	only     = flag.String("contenders", "springhare,plain,watermill,spring,bare", "who runs")
 	profiles = flag.String("profiles", "", "a folder for a CPU profile of each run")
 )
 
@@ -35,6 +35,7 @@ var contenders = []contender{
 	{"plain", inProcess(openPlain)},
 	{"watermill", inProcess(openWatermill)},
 	{"spring", runSpring},
+	{"bare", inProcess(openBare)},
 }
 
 var report strings.Builder

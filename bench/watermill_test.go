@@ -13,7 +13,7 @@ import (
 
 // openWatermill turns on confirms and the channel pool, and raises the prefetch.
 // A subscription handles one message at a time, so there is one for each worker.
-// Watermill has no asynchronous send and no direct reply.
+// Watermill has no asynchronous send, no direct reply and no batches.
 func openWatermill(r *run) client {
 	cfg := amqp.NewDurableQueueConfig(r.url)
 	cfg.Publish.ConfirmDelivery, cfg.Publish.ChannelPoolSize = true, max(r.workers, 1)
@@ -28,7 +28,7 @@ func openWatermill(r *run) client {
 	}
 
 	var workers sync.WaitGroup
-	return client{
+	c := client{
 		send: func() error {
 			return publisher.Publish(r.queue.Name(), message.NewMessage(watermill.NewUUID(), r.body))
 		},
@@ -57,4 +57,8 @@ func openWatermill(r *run) client {
 			workers.Wait()
 		},
 	}
+	if r.feature == unbatching {
+		c.listen = nil
+	}
+	return c
 }

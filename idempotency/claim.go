@@ -25,8 +25,7 @@ var ErrLeaseLost = errors.New("idempotency: the lease on the message was lost")
 // claim is one try's hold on a key, from before it is asked for until the store
 // has been told the outcome.
 type claim struct {
-	context.Context // the handler's
-	cancel          context.CancelCauseFunc
+	tasks.Lazy // the handler's context
 
 	guard *guard
 	*settings
@@ -53,13 +52,13 @@ func (c *claim) Value(key any) any {
 	if key == (claimKey{}) {
 		return c
 	}
-	return c.Context.Value(key)
+	return c.Lazy.Value(key)
 }
 
 // claimedAround reports whether ctx is that of a handler that holds key.
 func claimedAround(ctx context.Context, key string) bool {
 	c, _ := ctx.Value(claimKey{}).(*claim)
-	return c != nil && (c.key == key || claimedAround(c.Context, key))
+	return c != nil && (c.key == key || claimedAround(c.Parent, key))
 }
 
 func (c *claim) write(owner, value string, ttl time.Duration) receipt {
@@ -72,12 +71,11 @@ func (c *claim) ask() { c.asked, c.answer = time.Now(), c.write(c.token, c.token
 // run calls the handler. Its success counts only if that of the whole try follows:
 // middleware further out may yet fail, say to commit.
 func (c *claim) run(ctx context.Context, next listener.Handler, m message.Message) (err error) {
-	c.Context, c.cancel = context.WithCancelCause(ctx)
 	c.mu.Lock()
-	c.running = true
-	c.renewal = time.AfterFunc(time.Until(c.expires)-2*c.lease/3, c.renew)
+	c.Parent, c.running = ctx, true
 	c.wake()
 	c.mu.Unlock()
+	c.guard.watchLeases()
 
 	succeeded := false
 	defer func() { // also if the handler ends its goroutine
@@ -114,10 +112,11 @@ func (c *claim) conclude(ctx context.Context, outcome error) {
 // end marks the key done or releases it. It is called with the lock held, and
 // unlocks it.
 func (c *claim) end(ctx context.Context, done bool) {
-	c.ended, c.done = true, done
-	c.renewal.Stop()
+	if c.ended, c.done = true, done; c.renewal != nil {
+		c.renewal.Stop()
+	}
 	c.mu.Unlock()
-	c.cancel(nil)
+	c.Cancel(nil)
 
 	if !done {
 		c.confirm(ctx, c.write(c.token, "", c.retention))
@@ -145,6 +144,15 @@ func (c *claim) confirm(ctx context.Context, posted receipt) {
 	}
 }
 
+// keepRenewed sets the timer of a claim whose try is under way, if it has none.
+func (c *claim) keepRenewed() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.Parent != nil && !c.ended && c.renewal == nil {
+		c.renewal = time.AfterFunc(time.Until(c.expires)-2*c.lease/3, c.renew)
+	}
+}
+
 // renew extends the lease, and cancels the handler if it cannot in time.
 func (c *claim) renew() {
 	ctx, cancel := context.WithDeadline(context.Background(), c.expires)
@@ -168,7 +176,7 @@ func (c *claim) renew() {
 			return
 		}
 		if r.Err == nil || tasks.Sleep(ctx, min(c.lease/20, brief)) != nil {
-			c.cancel(ErrLeaseLost)
+			c.Cancel(ErrLeaseLost)
 			return
 		}
 	}

@@ -35,6 +35,7 @@ type courier struct {
 	mu      sync.Mutex
 	waiting []*batch
 	busy    bool
+	usual   int // room for the writes of most batches
 	// owed holds the marks that failed. They lead the next batch.
 	owed     []debt
 	reminder *time.Timer
@@ -82,7 +83,7 @@ func (c *courier) post(w Write) receipt {
 // filling returns the batch that is to take n more writes, and sees that it will go.
 func (c *courier) filling(n int) *batch {
 	if last := len(c.waiting) - 1; last < 0 || len(c.waiting[last].writes)+n > maxBatch {
-		c.waiting = append(c.waiting, &batch{writes: make([]Write, 0, 32), done: make(chan struct{})})
+		c.waiting = append(c.waiting, &batch{writes: make([]Write, 0, c.usual), done: make(chan struct{})})
 	}
 	if !c.busy {
 		c.busy = true
@@ -107,7 +108,7 @@ func (c *courier) take() *batch {
 		return nil
 	}
 	b := c.waiting[0]
-	c.waiting = slices.Delete(c.waiting, 0, 1)
+	c.waiting, c.usual = slices.Delete(c.waiting, 0, 1), max(len(b.writes), c.usual*7/8)
 	if b.owed, c.owed = c.owed, nil; len(b.owed) > 0 {
 		marks := make([]Write, len(b.owed))
 		for i, d := range b.owed {

@@ -5,9 +5,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/springhare/springhare/listener"
@@ -22,6 +25,8 @@ type guard struct {
 	courier courier
 	// tokens begins each token of this guard, and of no other.
 	tokens string
+
+	watching atomic.Bool // see watchLeases
 
 	mu     sync.Mutex
 	issued uint64
@@ -95,6 +100,23 @@ func (g *guard) acquire(ctx context.Context, s *settings, key string) (*claim, e
 		return nil, listener.ErrBusy
 	}
 	return nil, listener.Unavailable(describe(fmt.Errorf("key %q holds neither a claim nor a mark: delete it, or choose another Prefix", key)))
+}
+
+// watchLeases soon gives each running claim its timer, long before the shortest lease
+// needs renewing. Most are over by then.
+func (g *guard) watchLeases() {
+	if g.watching.Load() || g.watching.Swap(true) {
+		return
+	}
+	time.AfterFunc(minLease/10, func() {
+		g.watching.Store(false)
+		g.mu.Lock()
+		claims := slices.Collect(maps.Values(g.claims))
+		g.mu.Unlock()
+		for _, c := range claims {
+			c.keepRenewed()
+		}
+	})
 }
 
 // enter returns this process's claim on a key, and whether it is the caller's.

@@ -14,6 +14,5 @@ const (
 
 // keyOf returns the store's key for a message.
 func (s *settings) keyOf(m *message.Message) (string, error) {
-	key, err := identity.Key(m, s.key, "idempotency.Key")
-	return s.prefix + key, err
+	return identity.Key(s.prefix, m, s.key, "idempotency.Key")
 }

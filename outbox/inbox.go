@@ -84,7 +84,7 @@ var (
 )
 
 func (in *inbox) handle(ctx context.Context, m message.Message, next listener.Handler) error {
-	key, err := identity.Key(&m, in.key, "outbox.Key")
+	key, err := identity.Key("", &m, in.key, "outbox.Key")
 	if err != nil {
 		return listener.Permanent(named(err))
 	}

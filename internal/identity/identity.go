@@ -22,9 +22,9 @@ const headerCorrelation = "spring_returned_message_correlation"
 // A colon would make keys ambiguous, and braces would put a whole queue in one Redis Cluster slot.
 var queueEscaper = strings.NewReplacer("%", "%25", ":", "%3A", "{", "%7B", "}", "%7D")
 
-// Key returns what m and its duplicates on the same queue have in common. own is
-// the user's function or nil, and option is how a user gives one.
-func Key(m *message.Message, own func(message.Message) (string, error), option string) (string, error) {
+// Key returns what m and its duplicates on the same queue have in common, after
+// prefix. own is the user's function or nil, and option is how a user gives one.
+func Key(prefix string, m *message.Message, own func(message.Message) (string, error), option string) (string, error) {
 	queue := queueEscaper.Replace(m.Origin.Queue)
 	if own != nil {
 		switch key, err := own(*m); {
@@ -33,9 +33,9 @@ func Key(m *message.Message, own func(message.Message) (string, error), option s
 		case key == "":
 			return "", errors.New("the Key function returned no key: return one for every message of the queue")
 		case len(key) > maxOwnKey:
-			return queue + ":hash:" + digest([]byte(key)), nil
+			return prefix + queue + ":hash:" + digest([]byte(key)), nil
 		default:
-			return queue + ":key:" + key, nil
+			return prefix + queue + ":key:" + key, nil
 		}
 	}
 
@@ -48,9 +48,9 @@ func Key(m *message.Message, own func(message.Message) (string, error), option s
 		return "", errors.New("the message has no id to tell its duplicates by: have its sender set message_id " +
 			"(in Spring, setCreateMessageIds on the converter), or give the listener " + option)
 	case m.Origin.Part > 0: // parts share an id, and a sender that repeats may batch differently
-		return queue + ":part:" + strconv.Itoa(m.Origin.Part) + ":" + digest(m.Body) + ":" + id, nil
+		return prefix + queue + ":part:" + strconv.Itoa(m.Origin.Part) + ":" + digest(m.Body) + ":" + id, nil
 	}
-	return queue + ":id:" + id, nil
+	return prefix + queue + ":id:" + id, nil
 }
 
 func digest(data []byte) string {
