@@ -56,6 +56,36 @@ func TestWritesGatherWhileABatchIsInFlight(t *testing.T) {
 	}
 }
 
+func TestTheAckWaitsForTheMark(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	var memory memoryStore
+	bothClaimed, handled, marking := make(chan struct{}), make(chan struct{}, 2), make(chan struct{})
+	var claims atomic.Int32
+	slow := storeFunc(func(ctx context.Context, writes []idempotency.Write) []idempotency.Result {
+		for _, w := range writes {
+			if w.Value == "done" {
+				<-marking
+			} else if claims.Add(1) == 2 {
+				close(bothClaimed)
+			}
+		}
+		return memory.Apply(ctx, writes)
+	})
+	var acked atomic.Int32
+	f.listen(listener.Handle(billing, func(context.Context, message.Message) error {
+		<-bothClaimed
+		handled <- struct{}{}
+		return nil
+	}, f.observed(idempotency.WithStore(slow)), listener.Concurrency(2), listener.Observe(func(context.Context, listener.Event) { acked.Add(1) })))
+	f.send("a", "b")
+	rig.Several(t, handled, 2)
+	f.AwaitCount("billing", 0)
+	rig.Equal(t, acked.Load(), 0)
+	close(marking)
+	rig.Equal(t, f.tally(2), map[listener.Outcome]int{listener.Handled: 2})
+}
+
 func TestABrokenStoreIsAnOutage(t *testing.T) {
 	t.Parallel()
 	for want, store := range map[string]storeFunc{

@@ -10,6 +10,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/springhare/springhare"
+	"github.com/springhare/springhare/admin"
 	"github.com/springhare/springhare/converter"
 	"github.com/springhare/springhare/declare"
 	"github.com/springhare/springhare/internal/rig"
@@ -55,6 +57,15 @@ func TestIfOneListenerCannotStartNoneRuns(t *testing.T) {
 	rig.Fails(t, f.client.Listen(t.Context(), listener.Handle(jobs, ignore), listener.Handle(sole, ignore)), nil, "sole")
 	f.AwaitConsumers("jobs", 0)
 	rig.Must(t, f.client.Health())
+}
+
+func TestAListenerThatCannotStartKeepsNoChannel(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, func(cfg *springhare.Config) { cfg.URL += "?channel_max=8" })
+	for range 20 {
+		rig.Fails(t, f.client.Listen(t.Context(), listener.Handle(declare.Existing("missing"), ignore)), admin.ErrNotFound)
+	}
+	f.listen(listener.Handle(jobs, ignore))
 }
 
 func TestTheStopDeadlineReturnsAMessageWithItsTriesUnchanged(t *testing.T) {

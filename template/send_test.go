@@ -380,6 +380,29 @@ func TestCloseWaitsForAsynchronousSendsAndRefusesNewOnes(t *testing.T) {
 	rig.Fails(t, err, connection.ErrClosed)
 }
 
+func TestCancelledSendsThatNobodyWaitsForMakeRoomAmongSlowOnes(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	f.Refuse()
+	rig.Unwell(t, f.tmpl.Health, "not connected")
+	const half = 512 // of the window
+	var kept []*template.Confirmation
+	ctx, cancel := context.WithCancel(t.Context())
+	for range half {
+		f.tmpl.SendAsync(ctx, "", "jobs", "cancelled")
+		kept = append(kept, f.tmpl.SendAsync(t.Context(), "", "jobs", "kept"))
+	}
+	cancel()
+	for range half { // each waits until a cancelled send has left
+		kept = append(kept, f.tmpl.SendAsync(t.Context(), "", "jobs", "kept"))
+	}
+	f.Heal()
+	for _, c := range kept {
+		rig.Must(t, c.Wait())
+	}
+	f.AwaitCount("jobs", len(kept))
+}
+
 func TestMiddlewareWrapsEverySendAndSeesItsOutcome(t *testing.T) {
 	t.Parallel()
 	seen := make(chan string, 10)
@@ -481,9 +504,24 @@ func TestAPartThatGivesUpBeforeItsBatchLeavesIsNotSent(t *testing.T) {
 
 	kept := f.tmpl.SendAsync(t.Context(), "", "jobs", "kept")
 	rig.Fails(t, f.tmpl.ConvertAndSend(within(t, 20*time.Millisecond), "", "jobs", "withdrawn"), template.ErrNotSent)
+	ctx, cancel := context.WithCancel(t.Context())
+	one, other := f.tmpl.SendAsync(ctx, "", "jobs", "one of a run"), f.tmpl.SendAsync(ctx, "", "jobs", "another")
+	last := f.tmpl.SendAsync(t.Context(), "", "jobs", "last")
+	cancel()
+	rig.Fails(t, one.Wait(), template.ErrNotSent)
+	rig.Fails(t, other.Wait(), template.ErrNotSent)
 	f.Heal()
-	rig.Must(t, errors.Join(first.Wait(), kept.Wait()))
-	rig.Equal(t, firstArrivals(f.Drain("jobs")), []string{"first", "kept"})
+	rig.Must(t, errors.Join(first.Wait(), kept.Wait(), last.Wait()))
+
+	var bodies []string
+	for _, m := range f.Drain("jobs") {
+		parts, err := converter.Split(m)
+		rig.Must(t, err)
+		for _, part := range parts {
+			bodies = append(bodies, string(part.Body))
+		}
+	}
+	rig.Equal(t, bodies, []string{"first", "kept", "last"})
 }
 
 func TestATransactionCommitsOrRollsBackTogether(t *testing.T) {

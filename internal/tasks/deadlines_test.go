@@ -10,63 +10,77 @@ import (
 	"github.com/springhare/springhare/internal/tasks"
 )
 
-func TestASharedDeadlineLastsUntilItsLastUserLeaves(t *testing.T) {
+var errGone = errors.New("the caller has gone")
+
+func TestCallsAtOneTimeShareADeadlineThatLastsUntilTheLastOfThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ds := &tasks.Deadlines{Timeout: time.Minute}
-		first, releaseFirst := ds.Bound(t.Context())
-		second, releaseSecond := ds.Bound(t.Context())
+		ds, began := &tasks.Deadlines{Timeout: time.Minute}, time.Now()
+		first, cancelFirst := ds.Bound(context.Background())
+		second, cancelSecond := ds.Bound(t.Context())
+		defer cancelSecond()
 		time.Sleep(tasks.Sharing)
-		later, releaseLater := ds.Bound(t.Context())
-		defer releaseLater()
-		if first != second || first == later {
-			t.Fatal("want calls at one time to share a context, and a later one to get its own")
+		later, cancelLater := ds.Bound(t.Context())
+		defer cancelLater()
+		if timer := tasks.EndOf(second).Expired; timer != tasks.EndOf(first).Expired || timer == tasks.EndOf(later).Expired {
+			t.Fatal("want calls at one time to share a timer, and a later one to get its own")
 		}
 
-		if releaseFirst(); second.Err() != nil {
-			t.Fatal("one user's release ended another's context")
+		cancelFirst()
+		cancelFirst()
+		if !errors.Is(first.Err(), context.Canceled) || second.Err() != nil {
+			t.Fatalf("after cancelling the first, the errors are %v and %v: want only that one ended", first.Err(), second.Err())
 		}
-		if releaseSecond(); second.Err() == nil {
-			t.Fatal("a context that nobody uses still holds its timer")
+		if err := tasks.Await(second, nil); time.Since(began) != time.Minute || !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatalf("Await ended after %v with %v, want the timeout", time.Since(began), err)
 		}
-		began := time.Now()
-		if <-later.Done(); time.Since(began) != time.Minute || !errors.Is(later.Err(), context.DeadlineExceeded) {
-			t.Fatalf("ended after %v with %v, want the timeout", time.Since(began), later.Err())
+		if <-later.Done(); time.Since(began) != time.Minute+tasks.Sharing || !errors.Is(later.Err(), context.DeadlineExceeded) {
+			t.Fatalf("Done closed after %v with %v, want the timeout", time.Since(began), later.Err())
 		}
 	})
 }
 
-type uncomparable struct {
-	context.Context
-	_ []int
-}
-
-func TestEachContextKeepsItsOwnEnd(t *testing.T) {
-	ds := &tasks.Deadlines{Timeout: time.Hour}
-	one, cancel := context.WithCancel(t.Context())
-	cancel()
-	for _, parent := range []context.Context{one, t.Context(), uncomparable{Context: one}, uncomparable{Context: t.Context()}} {
-		ctx, release := ds.Bound(parent)
-		if _, bounded := ctx.Deadline(); !bounded || (ctx.Err() == nil) != (parent.Err() == nil) {
-			t.Errorf("bounded = %v with error %v, under a parent with %v", bounded, ctx.Err(), parent.Err())
+func TestADeadlineThatHasPassedUnwatchedIsStillAnError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := (&tasks.Deadlines{Timeout: time.Minute}).Bound(t.Context())
+		defer cancel()
+		time.Sleep(time.Hour)
+		if err := context.Cause(ctx); !errors.Is(err, context.DeadlineExceeded) || !tasks.IsClosed(ctx.Done()) {
+			t.Fatalf("the cause is %v, want the timeout and Done closed", err)
 		}
-		release()
-	}
+	})
 }
 
-func TestAContextThatIsReusedStartsAfresh(t *testing.T) {
+func TestEachContextEndsWithItsOwnParent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ds := &tasks.Deadlines{Timeout: time.Hour}
-		request, end := context.WithCancel(t.Context())
-		pooled := &uncomparable{Context: request}
-		_, release := ds.Bound(pooled)
-		release()
-		end()
+		request, end := context.WithCancelCause(t.Context())
+		ended, cancelEnded := ds.Bound(request)
+		defer cancelEnded()
+		other, cancelOther := ds.Bound(t.Context())
+		defer cancelOther()
 
-		pooled.Context = t.Context()
-		ctx, release := ds.Bound(pooled)
-		defer release()
-		if ctx.Err() != nil {
-			t.Fatalf("the next request's context has ended: %v", ctx.Err())
+		time.AfterFunc(time.Second, func() { end(errGone) })
+		if err := tasks.Await(ended, nil); !errors.Is(err, errGone) || other.Err() != nil {
+			t.Fatalf("the errors are %v and %v: want the parent's cause for the first alone", err, other.Err())
 		}
 	})
+}
+
+func TestALazyContextEndsItsChildrenWithItsCause(t *testing.T) {
+	for name, watched := range map[string]bool{"watched before": true, "watched after": false} {
+		t.Run(name, func(t *testing.T) {
+			parent, end := context.WithCancel(t.Context())
+			lazy := &tasks.Lazy{Parent: parent}
+			if watched && tasks.IsClosed(lazy.Done()) {
+				t.Fatal("it has ended by itself")
+			}
+			lazy.Cancel(errGone)
+			end()
+			child, cancel := context.WithCancel(lazy)
+			defer cancel()
+			if cause := context.Cause(child); !errors.Is(cause, errGone) {
+				t.Fatalf("the cause is %v, want %v", cause, errGone)
+			}
+		})
+	}
 }
