@@ -56,4 +56,3 @@ func (ds *Deadlines) join() *expiry {
 	ds.latest.users.Add(1)
 	return ds.latest
 }
-
