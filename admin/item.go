@@ -98,8 +98,9 @@ func (a *Admin) inParallel(items []int, do func(int)) {
 			do(items[n-1])
 		}
 	}
+	channels := min(max(len(items)/2, a.pool.Idle()), len(items), parallel)
 	var helpers sync.WaitGroup
-	for range min(max(len(items)/2, a.pool.Idle()), len(items), parallel) - 1 {
+	for n := 1; n < channels; n++ {
 		helpers.Go(work)
 	}
 	work()

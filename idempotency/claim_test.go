@@ -3,12 +3,15 @@ package idempotency_test
 import (
 	"context"
 	"errors"
+	"runtime"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/springhare/springhare/idempotency"
 	"github.com/springhare/springhare/internal/rig"
 	"github.com/springhare/springhare/listener"
+	"github.com/springhare/springhare/message"
 )
 
 func TestALeaseIsRenewedWhileTheHandlerRuns(t *testing.T) {
@@ -60,6 +63,27 @@ func TestAHandlerThatLosesItsLeaseIsCancelledAndUsesNoTry(t *testing.T) {
 			f.expect(listener.Handled)
 		})
 	}
+}
+
+func TestAFinallyFunctionThatEndsItsGoroutineLeavesNoClaim(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	var exited atomic.Bool
+	exit := listener.Use(func(next listener.Handler) listener.Handler {
+		return func(ctx context.Context, m message.Message) error {
+			listener.Finally(ctx, func(error) {
+				if !exited.Swap(true) {
+					runtime.Goexit()
+				}
+			})
+			return next(ctx, m)
+		}
+	})
+	f.listen(listener.Handle(billing, succeed, exit, f.with()))
+	f.send("a")
+	f.expect(listener.Parked)
+	f.send("a", "b")
+	rig.Equal(t, f.tally(2), map[listener.Outcome]int{listener.Handled: 1, listener.Duplicate: 1})
 }
 
 func TestOnlyTheOwnerMarksOrReleases(t *testing.T) {

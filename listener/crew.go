@@ -39,11 +39,13 @@ func (s *schedule) close() {
 // work is a worker's life. It may inherit a job, to go on with or to file as finished.
 func (s *schedule) work(j *job, finished bool) {
 	defer func() {
-		// The user's code has called runtime.Goexit. If that was no handler, the
-		// message is left for the broker to deliver again.
-		if j != nil {
-			finished, j.doomed, j.try = j.try == nil, errExited, nil
-			go s.work(j, finished)
+		switch { // with a job in hand, the user's code has called runtime.Goexit
+		case j == nil:
+		case j.try != nil:
+			j.doomed = errExited
+			go s.work(j, false)
+		default: // outside a try: the message is left for the broker to deliver again
+			go s.work(j, true)
 		}
 	}()
 	wake := make(chan struct{}, 1)

@@ -33,7 +33,7 @@ type job struct {
 	attempt  int
 	key      string
 	ordered  bool
-	// doomed is why it is to be parked without a try.
+	// doomed is why it is to be parked with no further try.
 	doomed error
 	try    *attempt // the one under way
 	slot   slot
@@ -69,11 +69,7 @@ func (j *job) original() message.Message {
 // process takes j as far as it goes with no more than a pause between tries.
 func (s *shift) process(j *job) progress {
 	for j.try != nil || s.mayStart(j) {
-		if j.doomed != nil {
-			s.park(j, j.doomed)
-			return progress{finished: true}
-		}
-		if j.try == nil {
+		if j.try == nil && j.doomed == nil {
 			if s.admit(j) != nil {
 				break
 			}
@@ -82,8 +78,15 @@ func (s *shift) process(j *job) progress {
 			j.try.run(s.runner)
 		}
 		a := j.try
-		if until, waits := a.catchUp(); waits {
-			return progress{until: until}
+		if a != nil {
+			if until, waits := a.catchUp(); waits {
+				return progress{until: until}
+			}
+		}
+		if j.doomed != nil {
+			j.try = nil
+			s.park(j, j.doomed)
+			return progress{finished: true}
 		}
 
 		wait, again := s.decide(a, a.outcome)
@@ -98,7 +101,7 @@ func (s *shift) process(j *job) progress {
 			break
 		}
 		if s.schedule.yielded(j) {
-			return progress{}
+			return needsSlot
 		}
 	}
 	s.giveUp()

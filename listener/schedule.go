@@ -29,9 +29,11 @@ type schedule struct {
 // progress is how far a worker has taken a job.
 type progress struct {
 	finished bool
-	// until is what an unfinished job waits for. If that is nothing, it needs a slot.
-	until signal
+	until    signal // what an unfinished job waits for
 }
+
+// needsSlot is the progress of a job that waits for nothing but its next turn.
+var needsSlot = progress{}
 
 // signal fires when either of its channels closes.
 type signal struct{ done, cancelled <-chan struct{} }
@@ -145,13 +147,14 @@ func (s *schedule) purge(sub *subscription) {
 	}
 }
 
-// file takes a job back from its worker. It is called with the lock held.
+// file takes a job back from its worker. It is called with the lock held, and may
+// let go of it and wait: see [schedule.suspend].
 func (s *schedule) file(j *job, p progress) {
 	switch {
 	case p.finished:
 		s.release(j)
 		s.passKey(j)
-	case p.until == signal{}:
+	case p == needsSlot:
 		s.release(j)
 		s.resumed = append(s.resumed, j)
 	default:

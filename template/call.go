@@ -9,6 +9,7 @@ import (
 
 	"github.com/springhare/springhare/converter"
 	"github.com/springhare/springhare/internal/publish"
+	"github.com/springhare/springhare/internal/tasks"
 	"github.com/springhare/springhare/internal/transit"
 	"github.com/springhare/springhare/internal/wire"
 	"github.com/springhare/springhare/message"
@@ -113,7 +114,7 @@ func (t *Template) run(ctx context.Context, c *call) error {
 		return t.finish(ctx, c.out)
 	}
 	c.out.identify()
-	return t.chain(ctx, c.out)
+	return t.chain(tasks.Lend(ctx), c.out)
 }
 
 // finish is the innermost [Sender].
@@ -178,7 +179,7 @@ func (t *Template) divert(ctx context.Context, out *Outgoing) error {
 	if _, _, err := t.seal(out); err != nil {
 		return err
 	}
-	return out.call.divert(ctx, *out)
+	return out.call.divert(tasks.Lend(ctx), *out)
 }
 
 // compress leaves alone a body that is small, or compressed already.

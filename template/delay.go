@@ -58,7 +58,6 @@ func DelayTopology(longest time.Duration, exchanges ...string) []declare.Declara
 // delays declares the delay queues as sends come to need them. They are durable,
 // so the admin is told only of the exits, which go whenever their targets do.
 type delays struct {
-	pair   *link.Pair
 	admin  *admin.Admin
 	pool   *link.Pool
 	turn   *semaphore.Weighted // one send declares, and the others find it done
@@ -68,7 +67,7 @@ type delays struct {
 
 func newDelays(pair *link.Pair, adm *admin.Admin) *delays {
 	return &delays{
-		pair: pair, admin: adm, pool: pair.Consuming().NewPool(1, nil), turn: semaphore.NewWeighted(1),
+		admin: adm, pool: pair.Consuming().NewPool(1, nil), turn: semaphore.NewWeighted(1),
 		levels: link.NewMemo[int](pair, time.Minute),
 		// Someone else may delete a target and declare it again, which drops our
 		// binding without a word.
@@ -89,8 +88,6 @@ func (d *delays) prepare(ctx context.Context, out *Outgoing, top int) error {
 	if d.levels.Has(top) && d.exits.Has(to) {
 		return nil
 	}
-	ctx, cancel := d.pair.Bound(ctx)
-	defer cancel()
 	if err := d.turn.Acquire(ctx, 1); err != nil {
 		return publish.NotSent(err)
 	}

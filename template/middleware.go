@@ -33,6 +33,6 @@ func (o Outgoing) IsDeferred() bool {
 type Sender func(context.Context, Outgoing) error
 
 // Middleware wraps every send but [Verbatim] ones. It runs on the caller's
-// goroutine, or on a new one for an asynchronous send, and passes next the
+// goroutine, or on another for an asynchronous send, and passes next the
 // Outgoing that it was given, changed as it likes.
 type Middleware func(next Sender) Sender

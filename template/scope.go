@@ -84,14 +84,19 @@ func (s *scopes) watch() {
 
 	patience, cancel := context.WithTimeout(context.Background(), sharedWatch)
 	defer cancel()
-	unanswered := func(p placed) bool { return tasks.Await(patience, p.Done()) != nil }
-	for i, sc := range slices.Backward(watched) {
-		if i == 0 || sc.joined == nil && !slices.ContainsFunc(sc.sends, unanswered) {
+	for _, sc := range slices.Backward(watched[1:]) { // the last is answered last, so one wait covers most
+		if sc.joined == nil && sc.answered(patience) {
 			sc.finish()
 		} else {
 			go sc.finish()
 		}
 	}
+	watched[0].finish()
+}
+
+// answered waits until all the sends have their outcome, or else ctx ends.
+func (sc *scope) answered(ctx context.Context) bool {
+	return !slices.ContainsFunc(sc.sends, func(p placed) bool { return tasks.Await(ctx, p.Done()) != nil })
 }
 
 func (sc *scope) finish() {

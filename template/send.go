@@ -30,7 +30,7 @@ func (t *Template) send(ctx context.Context, c *call, unprepared error) error {
 	if unprepared != nil {
 		return c.describe(unprepared)
 	}
-	if c.out.IsDeferred() { // it waits for no confirm
+	if c.divert != nil { // it needs no broker, and its context is the store's affair
 		return c.describe(t.run(ctx, c))
 	}
 	sends, err := t.pair.BeginSend(false)

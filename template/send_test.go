@@ -524,6 +524,57 @@ func TestAPartThatGivesUpBeforeItsBatchLeavesIsNotSent(t *testing.T) {
 	rig.Equal(t, bodies, []string{"first", "kept", "last"})
 }
 
+func TestABatchedSendWaitsOutAnOutageForAsLongAsItsContextLasts(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	ctx, cfg := within(t, time.Minute), f.Config(configured(template.Config{BatchSize: 8}))
+	cfg.Connection.Timeout = 100 * time.Millisecond
+	client, err := springhare.Open(ctx, cfg)
+	rig.Must(t, err)
+	defer func() { rig.Must(t, client.Close(ctx)) }()
+
+	f.Refuse()
+	rig.Unwell(t, client.Template().Health, "not connected")
+	time.AfterFunc(3*cfg.Connection.Timeout, f.Heal)
+	rig.Must(t, client.Template().ConvertAndSend(ctx, "orders", "order.placed", 1))
+}
+
+func TestWhatMiddlewareSendsWithItsContextEndsWithThatContext(t *testing.T) {
+	t.Parallel()
+	var f fixture
+	var audit *template.Confirmation
+	f = setUp(t, configured(template.Config{Middleware: []template.Middleware{func(template.Sender) template.Sender {
+		return func(ctx context.Context, _ template.Outgoing) error {
+			audit = f.tmpl.SendAsync(ctx, "", "jobs", "audit", template.Verbatim())
+			audit.Done()
+			time.Sleep(20 * time.Millisecond) // so that the wait for it has begun
+			return nil
+		}
+	}}}), func(cfg *springhare.Config) { cfg.Connection.Timeout = time.Hour })
+	f.Silence()
+	defer f.Heal()
+	rig.Must(t, f.tmpl.ConvertAndSend(context.Background(), "", "jobs", 1))
+	rig.Next(t, audit.Done())
+	rig.Fails(t, audit.Wait(), context.Canceled)
+}
+
+func TestASendInATransactionHasADeadlineAndNeedsAnOpenClient(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, configured(template.Config{Middleware: []template.Middleware{func(next template.Sender) template.Sender {
+		return func(ctx context.Context, out template.Outgoing) error {
+			_, bounded := ctx.Deadline()
+			rig.Equal(t, bounded, true)
+			return next(ctx, out)
+		}
+	}}}))
+	rig.Fails(t, f.tmpl.Transact(t.Context(), func(tx *template.Tx) error {
+		rig.Must(t, tx.ConvertAndSend(t.Context(), "", "jobs", 1))
+		rig.Must(t, f.client.Close(t.Context()))
+		rig.Fails(t, tx.ConvertAndSend(t.Context(), "", "jobs", 2), connection.ErrClosed)
+		return nil
+	}), template.ErrNotSent)
+}
+
 func TestATransactionCommitsOrRollsBackTogether(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)

@@ -12,14 +12,13 @@ import (
 // Exchanges checks that an exchange exists before its first use. Publishing to
 // a missing one would close the channel that other sends share.
 type Exchanges struct {
-	pair  *link.Pair
 	pool  *link.Pool
 	known *link.Memo[string]
 }
 
 // NewExchanges returns a checker that has seen no exchange yet.
 func NewExchanges(pair *link.Pair) *Exchanges {
-	return &Exchanges{pair: pair, pool: pair.Publishing().NewPool(2, nil), known: link.NewMemo[string](pair, 0)}
+	return &Exchanges{pool: pair.Publishing().NewPool(2, nil), known: link.NewMemo[string](pair, 0)}
 }
 
 // Check returns the broker's refusal if the exchange is missing.
@@ -27,8 +26,6 @@ func (e *Exchanges) Check(ctx context.Context, name string) error {
 	if name == "" || e.known.Has(name) {
 		return nil
 	}
-	ctx, cancel := e.pair.Bound(ctx)
-	defer cancel()
 	err := e.pool.Do(ctx, func(ch *amqp.Channel) error {
 		return e.known.Once(name, func() error {
 			err := link.Explain(ch.ExchangeDeclarePassive(name, "", false, false, false, false, nil))

@@ -98,6 +98,10 @@ func (l *Lane) pump() {
 
 // publish reports whether s has left the backlog.
 func (l *Lane) publish(f *flight, s *Send) bool {
+	if s.ctx.Err() != nil { // and nobody waits for it
+		s.interrupt(context.Cause(s.ctx))
+		return true
+	}
 	alone := s.suspect != nil || len(l.refused) > 0 && l.refused[s.shape()]
 	if !f.admits(s, alone) {
 		return false

@@ -48,7 +48,7 @@ func (l *Lazy) Value(key any) any {
 	return l.Parent.Value(key)
 }
 
-// Cancel is the [context.CancelCauseFunc].
+// Cancel ends the context. One from [Deadlines] takes no cause.
 func (l *Lazy) Cancel(cause error) {
 	if cause != nil {
 		l.build().cancel(cause)
@@ -64,9 +64,12 @@ func (l *Lazy) Cancel(cause error) {
 func (l *Lazy) build() *cancellable {
 	if l.built.Load() == nil {
 		c := new(cancellable)
-		if l.expiry == nil {
+		switch {
+		case l.cancelled.Load(): // that is the reason, whatever has happened since
+			c.Context, c.cancel = context.WithCancelCause(context.WithoutCancel(l.Parent))
+		case l.expiry == nil:
 			c.Context, c.cancel = context.WithCancelCause(l.Parent)
-		} else {
+		default:
 			ctx, cancel := context.WithDeadline(l.Parent, l.expiry.at)
 			c.Context, c.cancel = ctx, func(error) { cancel() }
 		}
@@ -93,6 +96,15 @@ func EndOf(ctx context.Context) End {
 		return End{l.Parent.Done(), l.expiry.done}
 	}
 	return End{Cancelled: ctx.Done()}
+}
+
+// Lend returns ctx for the user's code, which may wait on it for longer than [EndOf]
+// allows.
+func Lend(ctx context.Context) context.Context {
+	if l, ok := ctx.(*Lazy); ok {
+		return l.build().Context
+	}
+	return ctx
 }
 
 // Cause returns why ctx ended, once its [End] has come.
