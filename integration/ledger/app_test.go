@@ -274,7 +274,7 @@ func (a *app) do(c command) (r answer) {
 		runtime.ReadMemStats(&stats)
 		stacks := make([]byte, 16<<20)
 		stacks = stacks[:runtime.Stack(stacks, true)]
-		r.IdleWorkers = bytes.Count(stacks, []byte("listener.(*worker).after("))
+		r.IdleWorkers = bytes.Count(stacks, []byte("listener.(*schedule).next("))
 		r.Goroutines, r.Heap = runtime.NumGoroutine()-r.IdleWorkers, stats.HeapAlloc
 	case pause:
 		must(a.client.Listeners().Pause(ctx, a.Queue))
