@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/springhare/springhare/internal/hold"
 	"github.com/springhare/springhare/internal/tasks"
 	"github.com/springhare/springhare/listener"
 	"github.com/springhare/springhare/message"
@@ -123,7 +124,7 @@ func (c *claim) end(ctx context.Context, done bool) {
 		return
 	}
 	mark := c.write(c.token, valueDone, c.retention)
-	listener.HoldAck(ctx, mark.batch.done, func() { c.confirm(ctx, mark) })
+	hold.Ack(ctx, mark.batch.done, func() { c.confirm(ctx, mark) })
 }
 
 // confirm waits for the last write, and gives up the key within this process.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/springhare/springhare/internal/hold"
 	"github.com/springhare/springhare/internal/transit"
 	"github.com/springhare/springhare/message"
 )
@@ -38,7 +39,7 @@ type step struct {
 type attemptKey struct{}
 
 func (a *attempt) Value(key any) any {
-	if key == (attemptKey{}) {
+	if key == (attemptKey{}) || key == (hold.Key{}) {
 		return a
 	}
 	return a.Context.Value(key)
@@ -81,20 +82,8 @@ func Finally(ctx context.Context, fn func(outcome error)) bool {
 	return !a.concluded
 }
 
-// HoldAck is for a [Finally] function that was told of a success, and has begun
-// something that the ack must wait for. Once done closes, or the listener cancels
-// its handlers, then is called and the message is acked. Messages that are held by
-// one channel wait together, which costs far less than a goroutine each.
-//
-// Called from anywhere else, HoldAck itself waits for done or ctx, and calls then.
-func HoldAck(ctx context.Context, done <-chan struct{}, then func()) {
-	if a := attemptFrom(ctx); a == nil || !a.hold(done, then) {
-		signal{done, ctx.Done()}.wait()
-		then()
-	}
-}
-
-func (a *attempt) hold(done <-chan struct{}, then func()) bool {
+// Hold implements [hold.Holder]. Messages that are held by one channel wait together.
+func (a *attempt) Hold(done <-chan struct{}, then func()) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.holdable {
@@ -177,7 +166,7 @@ func (a *attempt) catchUp() (until signal, waits bool) {
 			return next.after, true
 		}
 		a.steps = a.steps[1:]
-		a.job.sub.shift.shield("a HoldAck function", next.do)
+		a.job.sub.shift.shield("the end of a try", next.do)
 	}
 	return signal{}, false
 }

@@ -177,28 +177,6 @@ func ExampleUse() {
 	// Output: jobs: <nil>
 }
 
-func ExampleHoldAck() {
-	said, flushed := make(chan string, 2), make(chan struct{})
-	audit := func(next listener.Handler) listener.Handler {
-		return func(ctx context.Context, m message.Message) error {
-			listener.Finally(ctx, func(outcome error) {
-				if outcome == nil {
-					said <- "added to the audit log"
-					listener.HoldAck(ctx, flushed, func() { said <- "flushed, so it is acked" })
-					close(flushed) // as the log's writer would, once for many records
-				}
-			})
-			return next(ctx, m)
-		}
-	}
-	l := listener.Handle(jobs, func(context.Context, Order) error { return nil }, listener.Use(audit))
-
-	play(l, said, 2, Order{ID: 7})
-	// Output:
-	// added to the audit log
-	// flushed, so it is acked
-}
-
 func ExampleSendTo() {
 	ctx, client, stop := demo.Open()
 	defer stop()

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/springhare/springhare/internal/hold"
 	"github.com/springhare/springhare/internal/rig"
 	"github.com/springhare/springhare/listener"
 	"github.com/springhare/springhare/message"
@@ -15,7 +16,7 @@ import (
 func holding(done <-chan struct{}, letGo chan<- struct{}) listener.Option {
 	return listener.Use(func(next listener.Handler) listener.Handler {
 		return func(ctx context.Context, m message.Message) error {
-			listener.Finally(ctx, func(error) { listener.HoldAck(ctx, done, func() { letGo <- struct{}{} }) })
+			listener.Finally(ctx, func(error) { hold.Ack(ctx, done, func() { letGo <- struct{}{} }) })
 			return next(ctx, m)
 		}
 	})
@@ -51,7 +52,7 @@ func TestAHeldAckIsLetGoWhenItsChannelIsLost(t *testing.T) {
 	rig.Equal(t, rig.Several(t, handled, 2), []int{1, 2})
 }
 
-func TestHoldAckAfterAFailureKeepsTheOrder(t *testing.T) {
+func TestHoldingAfterAFailureKeepsTheOrder(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)
 	tried, done, letGo := make(chan int, 3), make(chan struct{}), make(chan struct{}, 3)
