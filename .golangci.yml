@@ -55,6 +55,7 @@ linters:
             - github.com/springhare/springhare/message
             - github.com/springhare/springhare/converter
             - github.com/springhare/springhare/internal/batches
+            - github.com/springhare/springhare/internal/headers
         connection:
           list-mode: lax
           files: ["**/connection/*.go", "!$test"]

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"strings"
 	"sync"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zlib"
 
+	"github.com/springhare/springhare/internal/headers"
 	"github.com/springhare/springhare/message"
 )
 
@@ -136,10 +136,7 @@ func Decompress(m message.Message, limit int) (message.Message, error) {
 		}
 	}
 	m.ContentEncoding = strings.Join(remaining, ", ")
-	m.Headers = maps.Clone(m.Headers)
-	if delete(m.Headers, headerAutoDecompress); len(m.Headers) == 0 {
-		m.Headers = nil
-	}
+	m.Headers = headers.Without(m.Headers, headerAutoDecompress)
 	return m, nil
 }
 

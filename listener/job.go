@@ -89,7 +89,7 @@ func (s *shift) process(j *job) progress {
 			return progress{finished: true}
 		}
 
-		wait, again := s.decide(a, a.outcome)
+		wait, again := s.decide(a)
 		a.wait()
 		if !again {
 			return progress{finished: true}
@@ -138,8 +138,8 @@ func (s *shift) giveUp() {
 }
 
 // decide settles a try, or says how long to wait in place for the next.
-func (s *shift) decide(a *attempt, err error) (wait time.Duration, again bool) {
-	j := a.job
+func (s *shift) decide(a *attempt) (wait time.Duration, again bool) {
+	j, err := a.job, a.outcome
 	j.try = nil
 	if !is[unavailableError](err) && j.pauses != nil {
 		s.troubles.set(j, nil)

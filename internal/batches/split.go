@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"maps"
 
+	"github.com/springhare/springhare/internal/headers"
 	"github.com/springhare/springhare/message"
 )
 
@@ -47,12 +47,10 @@ func (c *Contents) Split() error {
 	if !Is(m) {
 		return nil
 	}
-	headers := maps.Clone(m.Headers)
-	delete(headers, HeaderFormat)
-	delete(headers, HeaderSize)
+	kept := headers.Without(m.Headers, HeaderFormat, HeaderSize)
 	count, err := countParts(m)
-	if err == nil && count*len(headers) > maxPartHeaders {
-		err = fmt.Errorf("its %d parts of %d headers each pass the limit of %d headers: send smaller batches", count, len(headers), maxPartHeaders)
+	if err == nil && count*len(kept) > maxPartHeaders {
+		err = fmt.Errorf("its %d parts of %d headers each pass the limit of %d headers: send smaller batches", count, len(kept), maxPartHeaders)
 	}
 	if err != nil {
 		return fmt.Errorf("converter: split batch: %w", err)
@@ -63,9 +61,7 @@ func (c *Contents) Split() error {
 		end := LengthSize + int(binary.BigEndian.Uint32(rest))
 		c.bodies[i], rest = rest[LengthSize:end:end], rest[end:]
 	}
-	if m.Headers = headers; len(headers) == 0 {
-		m.Headers = nil
-	}
+	m.Headers = kept
 	return nil
 }
 
