@@ -380,6 +380,20 @@ func TestCloseWaitsForAsynchronousSendsAndRefusesNewOnes(t *testing.T) {
 	rig.Fails(t, err, connection.ErrClosed)
 }
 
+func TestASendThatIsCancelledInLineNeverLeaves(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	f.HoldAnswers() // so the channel does not open yet
+	ctx, cancel := context.WithCancel(t.Context())
+	cancelled := f.tmpl.SendAsync(ctx, "", "jobs", "cancelled")
+	kept := f.tmpl.SendAsync(t.Context(), "", "jobs", "kept")
+	cancel()
+	f.Heal()
+	rig.Must(t, kept.Wait())
+	rig.Fails(t, cancelled.Wait(), template.ErrNotSent)
+	rig.Equal(t, firstArrivals(f.Drain("jobs")), []string{"kept"})
+}
+
 func TestCancelledSendsThatNobodyWaitsForMakeRoomAmongSlowOnes(t *testing.T) {
 	t.Parallel()
 	f := setUp(t)

@@ -98,7 +98,7 @@ func (l *Lane) pump() {
 
 // publish reports whether s has left the backlog.
 func (l *Lane) publish(f *flight, s *Send) bool {
-	if s.ctx.Err() != nil { // and nobody waits for it
+	if s.ctx.Err() != nil { // an asynchronous send may have nobody waiting to withdraw it
 		s.interrupt(context.Cause(s.ctx))
 		return true
 	}
