@@ -102,8 +102,8 @@ func TestABrokenStoreIsAnOutage(t *testing.T) {
 	}
 }
 
+// It flushes the scripts of a Redis that other tests may share, so it runs alone.
 func TestAShardedClientRecoversFromAMissingScriptAndAnOutage(t *testing.T) {
-	t.Parallel()
 	f := newFixture(t)
 	known := f.direct.Options()
 	ring := redis.NewRing(&redis.RingOptions{Addrs: map[string]string{"only": f.link.Addr()}, Username: known.Username, Password: known.Password, DB: known.DB})
