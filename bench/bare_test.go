@@ -17,7 +17,7 @@ func openBare(r *run) client {
 		return func() {
 			ch, err := conn.Channel()
 			r.must(err)
-			r.must(ch.Qos(prefetch, 0, false))
+			r.must(ch.Qos(defaultPrefetch, 0, false))
 			deliveries, err := ch.Consume(queues[0], "", false, false, false, false, nil)
 			r.must(err)
 			go func() {

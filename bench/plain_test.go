@@ -2,6 +2,7 @@ package bench
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"encoding/binary"
@@ -47,22 +48,33 @@ func openPlain(r *run) client {
 	switch r.feature {
 	case deduplicated, halfCopies, ownKey:
 		p.store = r.redis()
-	case delayed: // a queue with a fixed TTL, which gives that one delay only
-		wait, err := topology.Collect(declare.Holding("wait", shortWait, declare.DefaultExchange(), queue))
-		r.must(errors.Join(err, topology.Apply(control, wait)))
-		queue = "wait"
+	case delayed: // for each target a queue with a fixed TTL, which gives that one delay only
+		ds := []declare.Declarable{declare.Holding("wait", shortWait, declare.DefaultExchange(), queue)}
+		for _, name := range r.targets {
+			ds = append(ds, declare.Holding(name, shortWait, declare.Fanout(name), queue))
+		}
+		waits, err := topology.Collect(ds...)
+		r.must(errors.Join(err, topology.Apply(control, waits)))
+	}
+	send := func() func() error {
+		if r.feature == delayed {
+			return p.publish(p.out, "", cmp.Or(r.exchange(), "wait"), true, p.message())
+		}
+		return p.publish(p.out, r.exchange(), queue, true, p.message())
 	}
 
 	c := client{
-		sendAsync: func() func() error { return p.publish(p.out, queue, true, p.message()) },
-		send:      func() error { return p.publish(p.out, queue, true, p.message())() },
+		sendAsync: send,
+		send:      func() error { return send()() },
 		listen:    p.listen,
-		receive: func() error {
-			d, ok, err := control.Get(queue, false)
-			if !ok {
-				return errors.Join(err, errors.New("the queue is empty"))
-			}
-			return d.Ack(false)
+		connect:   func() error { return errors.Join(p.dial().Close(), p.dial().Close()) },
+		purge: func() error {
+			_, err := control.QueuePurge(queue, false)
+			return err
+		},
+		remove: func(name string) error {
+			_, err := control.QueueDelete(name, false, false, false)
+			return err
 		},
 		declare: func(name string) error {
 			exchange := control.ExchangeDeclare("t", "topic", true, false, false, false, nil)
@@ -82,6 +94,8 @@ func openPlain(r *run) client {
 		c.call = p.caller()
 	case r.work == committing:
 		c.commit = p.committer()
+	case r.work == receiving:
+		c.receive = p.receiver()
 	}
 	return c
 }
@@ -136,8 +150,8 @@ func (p *plain) message() amqp.Publishing {
 	return m
 }
 
-func (p *plain) publish(ch *amqp.Channel, key string, mandatory bool, m amqp.Publishing) (wait func() error) {
-	confirm, err := ch.PublishWithDeferredConfirm("", key, mandatory, false, m)
+func (p *plain) publish(ch *amqp.Channel, exchange, key string, mandatory bool, m amqp.Publishing) (wait func() error) {
+	confirm, err := ch.PublishWithDeferredConfirm(exchange, key, mandatory, false, m)
 	if p.feature == ownContext {
 		ctx, cancel := context.WithCancel(context.Background())
 		return func() error {
@@ -173,7 +187,7 @@ func (p *plain) caller() func() error {
 		m, answered := p.message(), make(chan struct{})
 		m.CorrelationId, m.ReplyTo, m.Expiration = m.MessageId, "amq.rabbitmq.reply-to", "5000"
 		p.calls.Store(m.CorrelationId, answered)
-		p.publish(ch, p.queue.Name(), true, m)
+		p.publish(ch, "", p.queue.Name(), true, m)
 		select {
 		case <-answered:
 			return nil
@@ -197,6 +211,22 @@ func (p *plain) committer() func() error {
 			err = errors.Join(err, ch.Publish("", p.queue.Name(), true, false, p.message()))
 		}
 		return errors.Join(err, ch.TxCommit())
+	}
+}
+
+func (p *plain) receiver() func() error {
+	channels := make(chan *amqp.Channel, p.workers)
+	for range p.workers {
+		channels <- p.channel(p.consuming)
+	}
+	return func() error {
+		ch := <-channels
+		defer func() { channels <- ch }()
+		d, ok, err := ch.Get(p.queue.Name(), false)
+		if !ok {
+			return errors.Join(err, errors.New("the queue is empty"))
+		}
+		return d.Ack(false)
 	}
 }
 
@@ -228,7 +258,7 @@ func (p *plain) listen(queues ...string) (start func()) {
 }
 
 func (p *plain) consume(ch *amqp.Channel, queue string) {
-	p.must(ch.Qos(prefetch, 0, false))
+	p.must(ch.Qos(cmp.Or(p.prefetch, defaultPrefetch), 0, false))
 	deliveries, err := ch.Consume(queue, "", false, false, false, false, nil)
 	p.must(err)
 	switch p.feature {
@@ -237,7 +267,7 @@ func (p *plain) consume(ch *amqp.Channel, queue string) {
 	case orderedByKey:
 		lanes := make([]chan amqp.Delivery, p.workers)
 		for i := range lanes {
-			lanes[i] = make(chan amqp.Delivery, prefetch)
+			lanes[i] = make(chan amqp.Delivery, defaultPrefetch)
 			p.running.Go(func() { p.drain(lanes[i]) })
 		}
 		go func() {
@@ -283,13 +313,13 @@ func (p *plain) consumeBatches(deliveries <-chan amqp.Delivery) {
 func (p *plain) process(d *amqp.Delivery, unzip *gzip.Reader) (err error) {
 	forward := func(queue string, headers amqp.Table) error {
 		m := amqp.Publishing{MessageId: d.MessageId, DeliveryMode: amqp.Persistent, Headers: headers, Body: d.Body}
-		return p.publish(p.out, queue, true, m)()
+		return p.publish(p.out, "", queue, true, m)()
 	}
 	if p.work == calling {
 		reply := p.message()
 		reply.CorrelationId = d.CorrelationId
 		p.handle()
-		return p.publish(p.out, d.ReplyTo, false, reply)()
+		return p.publish(p.out, "", d.ReplyTo, false, reply)()
 	}
 	switch p.feature {
 	case unbatching:

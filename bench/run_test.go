@@ -41,6 +41,8 @@ type run struct {
 	proto   *wrapperspb.StringValue
 	body    []byte
 	table   map[string]any
+	targets []string // the exchanges
+	sent    atomic.Int64
 	handled atomic.Int64
 	done    chan struct{} // gets a signal as each ping, or else the last message, is handled
 	result
@@ -63,7 +65,10 @@ type client struct {
 	commit    func() error
 	receive   func() error
 	inspect   func() error
+	purge     func() error
+	connect   func() error // and disconnect
 	declare   func(queue string) error
+	remove    func(queue string) error
 	// listen prepares to consume the queues, and start begins to.
 	listen func(queues ...string) (start func())
 	close  func()
@@ -89,6 +94,14 @@ func (r *run) handle() {
 	}
 }
 
+// exchange returns the one for the next send.
+func (r *run) exchange() string {
+	if r.exchanges == 0 {
+		return ""
+	}
+	return r.targets[r.sent.Add(1)%int64(r.exchanges)]
+}
+
 func (r *run) prepare() {
 	r.order = order{ID: 1 << 40, Customer: "Ada Lovelace", Total: 99.95, Lines: []int{1, 2, 3, 4, 5}, Note: strings.Repeat("n", max(r.size-100, 0))}
 	r.body, r.done = bytes.Repeat([]byte("0123456789abcdef"), r.size/16), make(chan struct{}, 1)
@@ -103,6 +116,10 @@ func (r *run) prepare() {
 		r.queue = r.queue.Quorum()
 	}
 	r.must(r.stage.Admin().Declare(r.b.Context(), r.queue, r.queue.Parked(), r.queue.Wait(shortWait)))
+	for i := range r.exchanges {
+		r.targets = append(r.targets, fmt.Sprint("exchange", i))
+		r.must(r.stage.Admin().Declare(r.b.Context(), r.queue.Bind(declare.Fanout(r.targets[i]))))
+	}
 	if r.work == consuming || r.work == receiving {
 		r.fill()
 	}
@@ -187,6 +204,12 @@ func (r *run) drive(c client) bool {
 		r.repeat(r.count, func() error { return c.declare(uuid.NewString()) })
 	case r.work == inspecting && c.inspect != nil:
 		r.repeat(r.count, c.inspect)
+	case r.work == purging && c.purge != nil:
+		r.repeat(r.count, c.purge)
+	case r.work == deleting && c.remove != nil:
+		r.deleteQueues(c)
+	case r.work == connecting && c.connect != nil:
+		r.repeat(r.count, c.connect)
 	case r.work == starting || r.work == recovering:
 		r.startListeners(c)
 	default:
@@ -257,6 +280,16 @@ func (r *run) stream(c client) {
 		clear(f.waits)
 		r.latencies = append(r.latencies, time.Since(f.began))
 	}
+}
+
+func (r *run) deleteQueues(c client) {
+	names := make(chan string, r.count)
+	for range r.count {
+		name := uuid.NewString()
+		r.must(c.declare(name))
+		names <- name
+	}
+	r.repeat(r.count, func() error { return c.remove(<-names) })
 }
 
 // startListeners times a start, or a recovery, on queues that exist already: it

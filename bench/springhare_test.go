@@ -82,7 +82,7 @@ func openSpringhare(r *run) client {
 				defer cancel()
 				return tmpl.Send(ctx, "", queue, m)
 			}
-			return tmpl.Send(ctx, "", queue, m, opts...)
+			return tmpl.Send(ctx, r.exchange(), queue, m, opts...)
 		},
 		sendAsync: func() func() error {
 			if r.feature != ownContext {
@@ -118,6 +118,21 @@ func openSpringhare(r *run) client {
 			_, err := c.Admin().QueueInfo(ctx, queue)
 			return err
 		},
+		purge: func() error {
+			_, err := c.Admin().Purge(ctx, queue)
+			return err
+		},
+		remove: func(name string) error {
+			_, err := c.Admin().DeleteQueue(ctx, name)
+			return err
+		},
+		connect: func() error {
+			another, err := springhare.Open(ctx, cfg)
+			if err != nil {
+				return err
+			}
+			return another.Close(ctx)
+		},
 		listen: func(queues ...string) func() {
 			if r.work == starting || r.work == recovering {
 				var ls []listener.Listener
@@ -151,6 +166,9 @@ func handler[T any](r *run) func(context.Context, T) error {
 
 func (r *run) listener(q declare.QueueSpec) listener.Listener {
 	opts, raw := listener.Options(listener.Paused(), listener.Concurrency(r.workers)), handler[message.Message](r)
+	if r.prefetch > 0 {
+		opts = listener.Options(opts, listener.Prefetch(r.prefetch))
+	}
 	if r.work == calling {
 		return listener.Reply(q, func(_ context.Context, m message.Message) (message.Message, error) {
 			r.handle()

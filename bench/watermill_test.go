@@ -17,7 +17,7 @@ import (
 func openWatermill(r *run) client {
 	cfg := amqp.NewDurableQueueConfig(r.url)
 	cfg.Publish.ConfirmDelivery, cfg.Publish.ChannelPoolSize = true, max(r.workers, 1)
-	cfg.Consume.Qos.PrefetchCount = prefetch
+	cfg.Consume.Qos.PrefetchCount = defaultPrefetch
 	publisher, err := amqp.NewPublisher(cfg, watermill.NopLogger{})
 	r.must(err)
 	subscriber, err := amqp.NewSubscriber(cfg, watermill.NopLogger{})

@@ -15,6 +15,9 @@ const (
 	committing work = "commit" // transactions of ten sends
 	declaring  work = "declare"
 	inspecting work = "inspect" // a queue's counts
+	purging    work = "purge"   // a queue that someone else has declared
+	deleting   work = "delete"  // queues with bindings, which it has declared
+	connecting work = "connect"
 	starting   work = "start"   // listeners, each on a queue of its own
 	recovering work = "recover" // the same, after a cut
 )
@@ -56,12 +59,16 @@ type workload struct {
 	size    int
 	headers int
 
+	exchanges int // sends take turns among so many, or else use the default one
+	prefetch  int // in place of the default
+
 	quorum, tls bool
 	latency     time.Duration // added each way
 }
 
 const (
-	prefetch  = 250
+	defaultPrefetch = 250
+
 	window    = 1024
 	batchSize = 64
 	queues    = 100
@@ -107,6 +114,9 @@ var wide = []workload{
 	{name: "consume-1ms-handlers", work: consuming, feature: waiting, count: 30_000, workers: 64, size: 256},
 	{name: "consume-100-queues", work: consuming, feature: spread, count: 50_000, workers: 1, size: 256},
 	{name: "consume-middleware", work: consuming, feature: wrapped, count: 60_000, workers: 16, size: 256},
+	{name: "consume-prefetch-1", work: consuming, count: 5000, workers: 1, size: 256, prefetch: 1},
+	{name: "consume-prefetch-32", work: consuming, count: 30_000, workers: 16, size: 256, prefetch: 32},
+	{name: "consume-prefetch-10000", work: consuming, feature: uneven, count: 60_000, workers: 16, size: 256, prefetch: 10_000},
 	{name: "consume-fx", work: consuming, feature: underFx, count: 60_000, workers: 16, size: 256},
 	{name: "retry", work: consuming, feature: retried, count: 4000, workers: 16, size: 256},
 	{name: "park", work: consuming, feature: parked, count: 8000, workers: 16, size: 256},
@@ -120,6 +130,7 @@ var wide = []workload{
 	{name: "send-xml", work: sending, feature: typedXML, count: 25_000, workers: 64, size: 256},
 	{name: "send-protobuf", work: sending, feature: typedProtobuf, count: 25_000, workers: 64, size: 256},
 	{name: "send-gzip", work: sending, feature: compressed, count: 15_000, workers: 64, size: 4096},
+	{name: "send-20-exchanges", work: sending, count: 25_000, workers: 64, size: 256, exchanges: 20},
 	{name: "send-own-id", work: sending, feature: ownID, count: 25_000, workers: 64, size: 256},
 	{name: "send-own-context", work: sending, feature: ownContext, count: 25_000, workers: 64, size: 256},
 	{name: "async-own-context", work: streaming, feature: ownContext, count: 50_000, size: 256},
@@ -128,11 +139,19 @@ var wide = []workload{
 	{name: "send-tls", work: sending, count: 20_000, workers: 64, size: 256, tls: true},
 	{name: "send-4ms", work: sending, count: 8000, workers: 64, size: 256, latency: 2 * time.Millisecond},
 	{name: "send-delayed", work: sending, feature: delayed, count: 8000, workers: 64, size: 256},
+	{name: "send-delayed-20-exchanges", work: sending, feature: delayed, count: 8000, workers: 64, size: 256, exchanges: 20, latency: 2 * time.Millisecond},
 	{name: "transaction", work: committing, count: 8000, workers: 4, size: 256},
+	{name: "transaction-64", work: committing, count: 30_000, workers: 64, size: 256, latency: 2 * time.Millisecond},
 	{name: "receive", work: receiving, count: 5000, workers: 1, size: 256},
+	{name: "receive-32", work: receiving, count: 15_000, workers: 32, size: 256},
+	{name: "receive-64KiB", work: receiving, count: 3000, workers: 1, size: 64 << 10},
 	{name: "declare", work: declaring, count: 200, workers: 1},
 	{name: "queue-info", work: inspecting, count: 3000, workers: 1},
+	{name: "purge", work: purging, count: 1000, workers: 1},
+	{name: "delete", work: deleting, count: 300, workers: 1},
+	{name: "connect", work: connecting, count: 100, workers: 1},
 	{name: "start-1", work: starting, count: 1},
 	{name: "start-500", work: starting, count: 500},
+	{name: "recover-1", work: recovering, count: 1},
 	{name: "recover-500", work: recovering, count: 500},
 }
