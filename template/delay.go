@@ -7,7 +7,6 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/springhare/springhare/admin"
 	"github.com/springhare/springhare/declare"
@@ -58,21 +57,20 @@ func DelayTopology(longest time.Duration, exchanges ...string) []declare.Declara
 // delays declares the delay queues as sends come to need them. They are durable,
 // so the admin is told only of the exits, which go whenever their targets do.
 type delays struct {
-	admin  *admin.Admin
 	pool   *link.Pool
-	turn   *semaphore.Weighted // one send declares, and the others find it done
 	levels *link.Memo[int]
 	exits  *link.Memo[destination]
 }
 
 func newDelays(pair *link.Pair, adm *admin.Admin) *delays {
-	return &delays{
-		admin: adm, pool: pair.Consuming().NewPool(1, nil), turn: semaphore.NewWeighted(1),
-		levels: link.NewMemo[int](pair, time.Minute),
-		// Someone else may delete a target and declare it again, which drops our
-		// binding without a word.
-		exits: link.NewMemo[destination](pair, 100*time.Millisecond),
-	}
+	d := &delays{pool: pair.Consuming().NewPool(1, nil)}
+	d.levels = link.NewMemo(pair.Consuming(), time.Minute, d.declareLevel)
+	// Someone else may delete a target and declare it again, which drops our
+	// binding without a word.
+	d.exits = link.NewMemo(pair.Consuming(), 100*time.Millisecond, func(ctx context.Context, to destination) error {
+		return adm.Bind(ctx, transit.DelayExit(to.exchange, to.key))
+	})
+	return d
 }
 
 // target is what an exit is bound to: an exchange, or for the default one a queue.
@@ -84,21 +82,11 @@ func target(out *Outgoing) destination {
 }
 
 func (d *delays) prepare(ctx context.Context, out *Outgoing, top int) error {
+	if err := d.levels.Ensure(ctx, top); err != nil {
+		return publish.NotSent(fmt.Errorf("declare the delay queues: %w", err))
+	}
 	to := target(out)
-	if d.levels.Has(top) && d.exits.Has(to) {
-		return nil
-	}
-	if err := d.turn.Acquire(ctx, 1); err != nil {
-		return publish.NotSent(err)
-	}
-	defer d.turn.Release(1)
-
-	if !d.levels.Has(top) {
-		if err := d.pool.Do(ctx, func(ch *amqp.Channel) error { return d.declareLevels(ch, top) }); err != nil {
-			return publish.NotSent(fmt.Errorf("declare the delay queues: %w", err))
-		}
-	}
-	err := d.exits.Once(to, func() error { return d.admin.Bind(ctx, transit.DelayExit(to.exchange, to.key)) })
+	err := d.exits.Ensure(ctx, to)
 	switch missing := errors.Is(err, link.ErrNotFound); {
 	case err == nil, missing && to.exchange == "" && out.AllowUnroutable:
 		return nil
@@ -110,18 +98,14 @@ func (d *delays) prepare(ctx context.Context, out *Outgoing, top int) error {
 	return publish.NotSent(fmt.Errorf("bind the delay queues to their target: %w", err))
 }
 
-func (d *delays) declareLevels(ch *amqp.Channel, top int) error {
-	if top < -1 {
-		return nil
+// declareLevel declares a level, after those below it.
+func (d *delays) declareLevel(ctx context.Context, i int) error {
+	level, err := topology.Collect(transit.DelayLevel(i))
+	if err == nil && i >= 0 {
+		err = d.levels.Ensure(ctx, i-1)
 	}
-	return d.levels.Once(top, func() error {
-		level, err := topology.Collect(transit.DelayLevel(top))
-		if err == nil {
-			err = d.declareLevels(ch, top-1)
-		}
-		if err != nil {
-			return err
-		}
-		return topology.Apply(ch, level)
-	})
+	if err != nil {
+		return err
+	}
+	return d.pool.Do(ctx, func(ch *amqp.Channel) error { return topology.Apply(ch, level) })
 }

@@ -1,54 +1,103 @@
 package link
 
 import (
+	"context"
 	"sync"
 	"time"
+
+	"github.com/springhare/springhare/internal/tasks"
 )
 
-const memoSize = 4096
+const memoSize = 1 << 16
 
-// Memo remembers what has been checked or declared on the broker, until the
-// pair's revision changes.
+// Memo checks or declares something on the broker for each key, and remembers
+// that until the pair's revision changes.
 type Memo[K comparable] struct {
-	pair *Pair
+	link *Link
 	ttl  time.Duration
+	do   func(context.Context, K) error
 
 	mu      sync.RWMutex
 	entries map[K]memoEntry
+	busy    map[K]chan struct{} // closed when do returns
 }
 
 type memoEntry struct {
 	revision uint64
-	at       time.Time
+	at       time.Time // when do began
 }
 
-// NewMemo returns a memo that also forgets after ttl, unless that is zero.
-func NewMemo[K comparable](pair *Pair, ttl time.Duration) *Memo[K] {
-	return &Memo[K]{pair: pair, ttl: ttl, entries: map[K]memoEntry{}}
+// NewMemo returns a memo for a function that asks the broker on l. It also forgets
+// after ttl, unless that is zero.
+func NewMemo[K comparable](l *Link, ttl time.Duration, do func(context.Context, K) error) *Memo[K] {
+	return &Memo[K]{link: l, ttl: ttl, do: do, entries: map[K]memoEntry{}, busy: map[K]chan struct{}{}}
 }
 
-// Has reports whether key is remembered.
+// Has reports whether key is remembered, and not due for renewal.
 func (m *Memo[K]) Has(key K) bool {
 	m.mu.RLock()
-	e, ok := m.entries[key]
-	m.mu.RUnlock()
-	return ok && e.revision == m.pair.revision.Load() && (m.ttl == 0 || time.Since(e.at) < m.ttl)
+	defer m.mu.RUnlock()
+	e, ok := m.current(key)
+	return ok && (m.ttl == 0 || time.Since(e.at) < m.ttl*2/3)
 }
 
-// Once runs do unless key is remembered, and remembers it if do succeeds.
-func (m *Memo[K]) Once(key K, do func() error) error {
+func (m *Memo[K]) current(key K) (memoEntry, bool) {
+	e, ok := m.entries[key]
+	return e, ok && e.revision == m.link.pair.revision.Load()
+}
+
+// Ensure runs the memo's function unless key is remembered. Of the callers with one
+// key, one runs it and the others wait. A key that is about to be forgotten is
+// renewed in the background, so a steady flow of callers never waits.
+func (m *Memo[K]) Ensure(ctx context.Context, key K) error {
 	if m.Has(key) {
 		return nil
 	}
-	entry := memoEntry{m.pair.revision.Load(), time.Now()}
-	if err := do(); err != nil {
-		return err
+	for asked := time.Now(); ; {
+		m.mu.Lock()
+		e, known := m.current(key)
+		age, other := asked.Sub(e.at), m.busy[key]
+		if known && (m.ttl == 0 || age < m.ttl) {
+			if other == nil && m.ttl > 0 && age >= m.ttl*2/3 {
+				m.busy[key] = make(chan struct{})
+				m.link.pair.Go(func() { m.renew(key) })
+			}
+			m.mu.Unlock()
+			return nil
+		}
+		if other == nil {
+			m.busy[key] = make(chan struct{})
+			m.mu.Unlock()
+			return m.run(ctx, key)
+		}
+		m.mu.Unlock()
+		if err := tasks.Await(ctx, other); err != nil {
+			return m.link.Why(err)
+		}
 	}
+}
+
+func (m *Memo[K]) renew(key K) {
+	ctx, cancel := m.link.pair.Bound(m.link.pair.ctx)
+	defer cancel()
+	_ = m.run(ctx, key) // the next caller meets the failure again
+}
+
+// run is for the caller who has marked key as busy.
+func (m *Memo[K]) run(ctx context.Context, key K) error {
+	entry := memoEntry{m.link.pair.revision.Load(), time.Now()}
+	err := m.do(ctx, key)
+
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if len(m.entries) >= memoSize {
-		clear(m.entries)
+	close(m.busy[key])
+	delete(m.busy, key)
+	delete(m.entries, key)
+	if err == nil {
+		if len(m.entries) >= memoSize {
+			clear(m.entries)
+		}
+		m.entries[key] = entry
 	}
-	m.entries[key] = entry
-	return nil
+	return err
 }

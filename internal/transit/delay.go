@@ -23,6 +23,7 @@ const (
 	DelayPrefix = "springhare.delay."
 
 	delayUnit = 10 * time.Millisecond
+	maxLevels = 32 // the bits of MaxDelay in units
 
 	// Headers exchanges ignore names that start with "x-".
 	delayHeaders        = "springhare-delay-"
@@ -38,11 +39,14 @@ var (
 	recent = declare.Queue(DelayPrefix + "recent").Classic().MaxLength(10_000).MaxBytes(64 << 20).Bind(due)
 )
 
-func levelName(i int) string {
-	return DelayPrefix + strconv.FormatInt(delayUnit.Milliseconds()<<i, 10) + "ms"
-}
-
-func levelHeader(i int) string { return delayHeaders + strconv.Itoa(i) }
+// levels has the name of each level, and the header that sends a message into its queue.
+var levels = func() (all [maxLevels]struct{ name, header string }) {
+	for i := range all {
+		all[i].name = DelayPrefix + strconv.FormatInt(delayUnit.Milliseconds()<<i, 10) + "ms"
+		all[i].header = delayHeaders + strconv.Itoa(i)
+	}
+	return all
+}()
 
 // DelayLevel returns what level i needs, given the levels below it. Level -1 is
 // the way out.
@@ -52,10 +56,10 @@ func DelayLevel(i int) declare.QueueSpec {
 	}
 	below := due.Existing()
 	if i > 0 {
-		below = declare.Headers(levelName(i - 1)).Existing()
+		below = declare.Headers(levels[i-1].name).Existing()
 	}
-	return declare.Holding(levelName(i), delayUnit<<i, below, "").
-		BindHeaders(declare.Headers(levelName(i)).Alternate(below), declare.All(map[string]any{levelHeader(i): true}))
+	return declare.Holding(levels[i].name, delayUnit<<i, below, "").
+		BindHeaders(declare.Headers(levels[i].name).Alternate(below), declare.All(map[string]any{levels[i].header: true}))
 }
 
 // DelayExit returns the binding that takes due messages to their target.
@@ -83,7 +87,7 @@ func Delay(m message.Message, exchange, key string, d time.Duration) (delayed me
 	maps.DeleteFunc(h, func(name string, value any) bool { return brokers(name, value) || isDelayHeader(name, value) })
 	for i := range bits.Len64(units) {
 		if units>>i&1 == 1 {
-			h[levelHeader(i)] = true
+			h[levels[i].header] = true
 		}
 	}
 	if exchange == "" {
@@ -96,7 +100,7 @@ func Delay(m message.Message, exchange, key string, d time.Duration) (delayed me
 	}
 	m.Headers, m.Priority = h, 0
 	level = bits.Len64(units) - 1
-	return m, levelName(level), level
+	return m, levels[level].name, level
 }
 
 func isDelayHeader(name string, _ any) bool { return strings.HasPrefix(name, delayHeaders) }
