@@ -23,6 +23,7 @@ type Channel struct {
 
 	calls     sync.Mutex // concurrent calls would get each other's answers
 	abandoned atomic.Bool
+	share     int64 // of its pool, while it is lent
 }
 
 // Open opens a channel and prepares it with setup, which may be nil.

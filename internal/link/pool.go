@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -10,20 +11,27 @@ import (
 	"github.com/springhare/springhare/internal/tasks"
 )
 
-// idleChannels is how many channels a pool keeps open between calls.
-const idleChannels = 4
+const (
+	// idleChannels is how many channels a pool keeps open for good.
+	idleChannels = 4
+	// restTime is the longest that anything more is kept with nothing to do.
+	restTime  = time.Second
+	allShares = 1 << 30
+)
 
 // Pool lends channels to one caller at a time.
 type Pool struct {
-	link  *Link
-	setup func(*Channel) error
-	slots tasks.Semaphore // one for each channel that is lent or still closing
-	idle  chan *Channel
+	link     *Link
+	setup    func(*Channel) error
+	slots    tasks.Semaphore // a share for each channel that is lent or still closing
+	idle     chan *Channel
+	trimming atomic.Bool
 }
 
-// NewPool lends up to size channels, each prepared by setup unless that is nil.
+// NewPool lends up to size channels, each prepared by setup unless that is nil. It
+// leaves half of those that the broker allows to everything else.
 func (l *Link) NewPool(size int, setup func(*Channel) error) *Pool {
-	return &Pool{link: l, setup: setup, slots: tasks.NewSemaphore(int64(size)), idle: make(chan *Channel, min(size, idleChannels))}
+	return &Pool{link: l, setup: setup, slots: tasks.NewSemaphore(allShares), idle: make(chan *Channel, size)}
 }
 
 // Idle returns how many channels are open and not lent.
@@ -33,12 +41,17 @@ func (p *Pool) Idle() int { return len(p.idle) }
 // connection, and for a channel if the broker allows no more.
 func (p *Pool) Take(ctx context.Context) (*Channel, error) {
 	for {
-		if err := p.slots.Acquire(ctx, 1); err != nil {
+		s, err := p.link.Session(ctx)
+		if err != nil {
+			return nil, err
+		}
+		share := int64(allShares / min(cap(p.idle), max(int(s.conn.Config.ChannelMax)/2, 1)))
+		if err := p.slots.Acquire(ctx, share); err != nil {
 			return nil, p.link.Why(err)
 		}
 		select {
 		case c := <-p.idle:
-			if c.usable() && c.Session.Alive() {
+			if c.share = share; c.usable() && c.Session.Alive() {
 				return c, nil
 			}
 			p.Discard(c)
@@ -46,12 +59,7 @@ func (p *Pool) Take(ctx context.Context) (*Channel, error) {
 		default:
 		}
 
-		s, err := p.link.Session(ctx)
-		if err != nil {
-			p.slots.Release(1)
-			return nil, err
-		}
-		c := &Channel{Session: s}
+		c := &Channel{Session: s, share: share}
 		if err = c.open(ctx, p.setup); err == nil {
 			return c, nil
 		}
@@ -70,19 +78,32 @@ func (p *Pool) Take(ctx context.Context) (*Channel, error) {
 
 // Return takes back a channel with nothing outstanding on it.
 func (p *Pool) Return(c *Channel) {
-	if c.usable() {
+	if !c.usable() {
+		p.Discard(c)
+		return
+	}
+	share := c.share
+	p.idle <- c // there is room: a channel is only opened when none is idle
+	p.slots.Release(share)
+	if len(p.idle) > idleChannels && !p.trimming.Swap(true) {
+		time.AfterFunc(restTime, p.trim)
+	}
+}
+
+// trim closes the idle channels that a burst of callers has left.
+func (p *Pool) trim() {
+	p.trimming.Store(false)
+	for len(p.idle) > idleChannels {
 		select {
-		case p.idle <- c:
-			p.slots.Release(1)
-			return
+		case c := <-p.idle:
+			c.Discard(nil)
 		default:
 		}
 	}
-	p.Discard(c)
 }
 
 // Discard takes back a channel and closes it.
-func (p *Pool) Discard(c *Channel) { c.Discard(func() { p.slots.Release(1) }) }
+func (p *Pool) Discard(c *Channel) { c.Discard(func() { p.slots.Release(c.share) }) }
 
 // Ask runs fn on a channel of the pool, and again if the connection is lost
 // before it is answered; so fn must be safe to repeat.
