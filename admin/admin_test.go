@@ -174,6 +174,38 @@ func TestAStreamRefusesAPurgeWithoutCostingTheConnection(t *testing.T) {
 	rig.Equal(t, strings.Contains(b.Log.String(), "disconnected"), false)
 }
 
+func TestPurgesOfSomeoneElsesQueueOutliveTheirConnection(t *testing.T) {
+	t.Parallel()
+	b := rig.New(t)
+	rig.Must(t, b.Open().Admin().Declare(t.Context(), jobs))
+	adm := b.Open().Admin()
+	for range 2 {
+		for range 3 {
+			b.Publish("jobs", amqp.Publishing{})
+			b.AwaitCount("jobs", 1)
+			purged, err := adm.Purge(t.Context(), "jobs")
+			rig.Must(t, err)
+			rig.Equal(t, purged, 1)
+		}
+		b.Cut()
+	}
+}
+
+func TestPurgesShareAConnectionThatThenCloses(t *testing.T) {
+	t.Parallel()
+	b := rig.New(t)
+	broker := b.Bundled()
+	rig.Must(t, b.Open().Admin().Declare(t.Context(), jobs))
+	adm, accepted := b.Open().Admin(), b.Accepted()
+	const purges = 50
+	for range purges {
+		_, err := adm.Purge(t.Context(), "jobs")
+		rig.Must(t, err)
+	}
+	rig.Equal(t, b.Accepted()-accepted < purges, true)
+	broker.Wait(t, "only the clients' own connections", func() bool { return len(broker.Connections()) == 4 })
+}
+
 func TestInitializeCanBeTriedAgain(t *testing.T) {
 	t.Parallel()
 	b := rig.New(t)

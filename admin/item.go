@@ -62,6 +62,10 @@ func (i item) declarable() declare.Declarable {
 	return *i.binding
 }
 
+func (i item) isTargetOf(b *declare.Binding) bool {
+	return i.queue != nil && b.Queue == i.queue.Name || i.exchange != nil && b.Exchange == i.exchange.Name
+}
+
 func (i item) existing() bool {
 	return i.exchange != nil && i.exchange.Existing || i.queue != nil && i.queue.Existing
 }
@@ -121,7 +125,7 @@ func (a *Admin) applyOne(ctx context.Context, i item, restoring bool) error {
 	})
 	switch {
 	case restoring && errors.Is(err, ErrNotFound) && i.binding != nil && transit.IsDelayExit(*i.binding):
-		a.memory.forget(i.String()) // its target was someone else's to delete
+		a.memory.forget(i) // its target was someone else's to delete
 		return nil
 	case err != nil && i.existing():
 		return fmt.Errorf("check %v: %w", i, err)

@@ -35,20 +35,14 @@ func (m *memory) has(id string) bool {
 }
 
 // forget drops an item, and the bindings that the broker drops with it.
-func (m *memory) forget(id string) {
+func (m *memory) forget(gone item) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	delete(m.items, id)
+	delete(m.items, gone.String())
 	maps.DeleteFunc(m.items, func(_ string, i item) bool {
-		return i.binding != nil && (exchangeID(i.binding.Source) == id || target(i) == id)
+		b := i.binding
+		return b != nil && (gone.isTargetOf(b) || gone.exchange != nil && b.Source == gone.exchange.Name)
 	})
-}
-
-func target(binding item) string {
-	if binding.binding.Queue != "" {
-		return queueID(binding.binding.Queue)
-	}
-	return exchangeID(binding.binding.Exchange)
 }
 
 func (m *memory) all() []item {
@@ -84,7 +78,7 @@ func (m *memory) around(queue string) []item {
 			}
 		}
 		for bindingID, other := range m.items {
-			if b := other.binding; b != nil && (i.queue != nil && b.Queue == i.queue.Name || i.exchange != nil && b.Exchange == i.exchange.Name) {
+			if b := other.binding; b != nil && i.isTargetOf(b) {
 				found[bindingID] = other
 				visit(exchangeID(b.Source))
 			}

@@ -37,7 +37,7 @@ func combine(conditions []Condition) (all Condition) {
 // checked just before the delete, not atomically with it.
 func (a *Admin) DeleteQueue(ctx context.Context, name string, conditions ...Condition) (deleted int, err error) {
 	name, c := a.names.standIn(name), combine(conditions)
-	err = a.remove(ctx, queueID(name), func(ctx context.Context) error {
+	err = a.remove(ctx, item{queue: &declare.QueueDefinition{Name: name}}, func(ctx context.Context) error {
 		// The broker would call deleting a missing queue a success.
 		info, err := a.QueueInfo(ctx, name)
 		if err != nil {
@@ -75,7 +75,7 @@ func (a *Admin) DeleteExchange(ctx context.Context, name string, conditions ...C
 	if err != nil {
 		return prefix(err)
 	}
-	return a.remove(ctx, exchangeID(name), func(ctx context.Context) error {
+	return a.remove(ctx, item{exchange: &t.Exchanges[0]}, func(ctx context.Context) error {
 		err := a.pool.Do(ctx, func(ch *amqp.Channel) error {
 			if err := topology.Exchange(ch, t.Exchanges[0]); err != nil {
 				return err
@@ -102,13 +102,13 @@ func (a *Admin) Unbind(ctx context.Context, bindings ...declare.Binding) error {
 		return prefix(err)
 	}
 	for _, b := range t.Bindings {
-		id := b.String()
+		id := item{binding: new(b)}
 		b.Queue = a.names.resolve(b.Queue)
 		err := a.remove(ctx, id, func(ctx context.Context) error {
 			return a.pool.Do(ctx, func(ch *amqp.Channel) error { return topology.Unbind(ch, b) })
 		})
 		if err != nil {
-			return fmt.Errorf("admin: remove %s: %w", id, err)
+			return fmt.Errorf("admin: remove %v: %w", id, err)
 		}
 	}
 	return nil
@@ -124,11 +124,11 @@ func (a *Admin) declarables(bindings []declare.Binding) []declare.Declarable {
 }
 
 // remove runs do while nothing is being declared, and forgets id if it is gone.
-func (a *Admin) remove(ctx context.Context, id string, do func(context.Context) error) error {
+func (a *Admin) remove(ctx context.Context, id item, do func(context.Context) error) error {
 	ctx, cancel := a.pair.Bound(ctx)
 	defer cancel()
 	if err := a.gate.Acquire(ctx, math.MaxInt64); err != nil {
-		return fmt.Errorf("admin: remove %s: %w", id, a.pair.Consuming().Why(context.Cause(ctx)))
+		return fmt.Errorf("admin: remove %v: %w", id, a.pair.Consuming().Why(context.Cause(ctx)))
 	}
 	defer a.gate.Release(math.MaxInt64)
 	defer a.pair.Revise()

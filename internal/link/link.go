@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -29,6 +30,8 @@ type Link struct {
 	// Only run uses these.
 	next int  // the address to try first
 	wary bool // a message that amqp091-go cannot read has cost a connection
+
+	aside atomic.Pointer[resting]
 
 	mu      sync.Mutex
 	session *Session
@@ -166,22 +169,4 @@ func (l *Link) serve(s *Session, ready func()) {
 	if l.pair.dialing.Err() == nil || s.blocked.Load() { // a hook must learn that the blocking is over
 		event(Disconnected, fmt.Errorf("not connected: %w", s.Err()))
 	}
-}
-
-// Aside runs fn on a connection of its own to l's broker, for a call that the
-// broker may answer by closing the connection.
-func Aside[T any](ctx context.Context, l *Link, fn func(*amqp.Channel, *Session) (T, error)) (value T, err error) {
-	s, err := l.Session(ctx)
-	if err != nil {
-		return value, err
-	}
-	if s, err = l.pair.target.dial(ctx, l.pair.ctx, s.address, "aside", false, &l.pair.tasks); err != nil {
-		return value, err
-	}
-	defer briefly(ctx, s.close)
-	ch, err := s.Open(ctx, nil)
-	if err != nil {
-		return value, err
-	}
-	return Call(ctx, ch, func(raw *amqp.Channel) (T, error) { return fn(raw, s) })
 }

@@ -91,7 +91,8 @@ func (p *Pair) OnReconnect(restore func(*Session)) {
 	p.restorers = append(p.restorers, restore)
 }
 
-// Start connects both links. If it fails, the pair is closed.
+// Start connects the links in turn, so that a wrong password is tried only once. If
+// it fails, the pair is closed.
 func (p *Pair) Start(ctx context.Context) error {
 	if p.started.Swap(true) {
 		return errors.New("already started")
@@ -192,6 +193,9 @@ func (p *Pair) Close(ctx context.Context) error {
 		for _, l := range []*Link{p.publishing, p.consuming} {
 			if s := l.current(); s != nil {
 				goodbyes.Go(func() { s.close(ctx) })
+			}
+			if ch := l.aside.Swap(nil); ch != nil {
+				goodbyes.Go(func() { ch.Session.close(ctx) })
 			}
 		}
 		goodbyes.Wait()
