@@ -28,7 +28,7 @@ type source struct {
 	cancelsEarly  bool
 	deliveryLimit int
 	position      position
-	spare         atomic.Pointer[link.Channel] // opened for the first subscription
+	spare         atomic.Pointer[link.Channel] // opened while the queue is declared
 }
 
 func newSource(r *runner, q declare.QueueSpec) *source {
@@ -44,14 +44,8 @@ func newSource(r *runner, q declare.QueueSpec) *source {
 // prepare declares the queue and those beside it. Meanwhile it opens a channel for
 // the first subscription, if that is to follow.
 func (src *source) prepare(ctx context.Context) error {
-	var opening sync.WaitGroup
-	defer opening.Wait()
 	if !src.runner.paused {
-		opening.Go(func() {
-			if ch, err := src.channel(ctx); err == nil { // subscribing meets any failure again
-				src.spare.Store(ch)
-			}
-		})
+		defer src.openSpare(ctx)()
 	}
 	if err := src.runner.admin.Declare(ctx, src.queue); link.Code(err) == amqp.AccessRefused {
 		return fmt.Errorf("%w; if someone else owns the queue, use declare.Existing", err)
@@ -85,6 +79,17 @@ func (src *source) channel(ctx context.Context) (*link.Channel, error) {
 	return session.Open(ctx, func(ch *link.Channel) error { return ch.Raw.Qos(src.runner.prefetch, 0, false) })
 }
 
+// openSpare opens the next subscription's channel in the background.
+func (src *source) openSpare(ctx context.Context) (wait func()) {
+	var opening sync.WaitGroup
+	opening.Go(func() {
+		if ch, err := src.channel(ctx); err == nil { // subscribing meets any failure again
+			src.spare.Store(ch)
+		}
+	})
+	return opening.Wait
+}
+
 // discardSpare closes the channel of a subscription that never began.
 func (src *source) discardSpare() {
 	if ch := src.spare.Swap(nil); ch != nil {
@@ -98,7 +103,10 @@ func (src *source) subscribe(ctx context.Context, s *shift, restore bool) (*subs
 	defer cancel()
 	for ; ; restore = true {
 		if restore {
-			if err := s.admin.Restore(ctx, src.queue); err != nil {
+			opened := src.openSpare(ctx)
+			err := s.admin.Restore(ctx, src.queue)
+			if opened(); err != nil {
+				src.discardSpare()
 				return nil, err
 			}
 		}
@@ -149,17 +157,19 @@ func (src *source) keep(s *shift, sub *subscription) {
 	for {
 		began := time.Now()
 		err := sub.run()
-		if errors.Is(err, link.ErrLost) || time.Since(began) > time.Second {
-			pauses.Reset() // the connection has pauses of its own
+		disconnected := !sub.ch.Session.Alive()
+		if disconnected || time.Since(began) > time.Second {
+			pauses.Reset()
 		}
-		for err != nil {
+		for ; err != nil; disconnected = false {
 			if s.stopping.Err() != nil {
 				return
 			}
 			s.troubles.set(src, fmt.Errorf("not consuming from queue %q: %w", src.queue.Name(), err))
-			if err = tasks.Sleep(s.stopping, pauses.NextBackOff()); err == nil {
-				sub, err = src.subscribe(s.stopping, s, true)
+			if !disconnected { // the connection has pauses of its own
+				_ = tasks.Sleep(s.stopping, pauses.NextBackOff()) // subscribing reports the end of stopping
 			}
+			sub, err = src.subscribe(s.stopping, s, true)
 		}
 		s.troubles.set(src, nil)
 	}
