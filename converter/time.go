@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -67,6 +68,9 @@ func (t *Time) UnmarshalJSON(data []byte) error {
 	case string(data) == jsonNull:
 		return nil
 	case hasPrefix(data, `"`):
+		if text, closed := strings.CutSuffix(string(data[1:]), `"`); closed && t.setISO(text) == nil {
+			return nil // it has no escapes
+		}
 		var text string
 		if json.Unmarshal(data, &text) != nil {
 			return errDateForm

@@ -9,8 +9,8 @@ import (
 	"reflect"
 	"regexp"
 	"strconv"
-	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/springhare/springhare/converter/internal/media"
 	"github.com/springhare/springhare/message"
@@ -50,7 +50,7 @@ func marshalXML(v any, value reflect.Value) ([]byte, error) {
 		return nil, err
 	}
 	// CDATA, comments and inner XML are written unchecked; the rest gets U+FFFD.
-	if isNotXMLText(string(body)) || bytes.Contains(body, []byte(replacement)) && holdsText(value, "xml", isNotXMLText) {
+	if isNotXML(body) || bytes.Contains(body, []byte(replacement)) && holdsText(value, "xml", isNotXMLText) {
 		return nil, errors.New("a string has invalid UTF-8 or a control character, which XML cannot carry: send it in base64")
 	}
 	return body, nil
@@ -67,10 +67,15 @@ func isOneElement(t reflect.Type) bool {
 	}
 }
 
-func isNotXMLText(s string) bool {
-	return isInvalidUTF8(s) || strings.ContainsFunc(s, func(r rune) bool {
-		return r < ' ' && r != '\t' && r != '\n' && r != '\r' || r == 0xFFFE || r == 0xFFFF
-	})
+func isNotXMLText(s string) bool { return isNotXML([]byte(s)) }
+
+func isNotXML(text []byte) bool {
+	for _, b := range text {
+		if b < ' ' && b != '\t' && b != '\n' && b != '\r' {
+			return true
+		}
+	}
+	return !utf8.Valid(text) || bytes.Contains(text, []byte("\uFFFE")) || bytes.Contains(text, []byte("\uFFFF"))
 }
 
 func (xmlConverter) Decode(m message.Message, into any) error {
@@ -135,12 +140,16 @@ func nextElement(dec *xml.Decoder) (xml.StartElement, error) {
 	}
 }
 
-var characterReference = regexp.MustCompile(`(?s)<!\[CDATA\[.*?]]>|<!--.*?-->|&#(x?)([[:xdigit:]]+);`)
+var (
+	characterReference = regexp.MustCompile(`(?s)<!\[CDATA\[.*?]]>|<!--.*?-->|&#(x?)([[:xdigit:]]+);`)
+	// longReference passes quickly over those for quotes and line breaks, which are common.
+	longReference = regexp.MustCompile(`&#x?[[:xdigit:]]{4}`)
+)
 
 // refersToSurrogate finds the character references that encoding/xml would turn
 // into U+FFFD.
 func refersToSurrogate(text []byte) bool {
-	if !bytes.Contains(text, []byte("&#")) {
+	if !longReference.Match(text) {
 		return false
 	}
 	for {

@@ -175,10 +175,10 @@ func (r *reception) process(ctx context.Context, m message.Message, handle func(
 	}
 	first := contents.At(0)
 	if contents.IsBatch() {
-		m = first
+		m, first = first, transit.Lend(first) // the other parts share its headers
 	}
 
-	undecodable, failure := handle(transit.Lend(first))
+	undecodable, failure := handle(first)
 	if undecodable {
 		done, failure = park(m, failure)
 	}

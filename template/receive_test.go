@@ -123,3 +123,15 @@ func TestABatchIsReceivedOnePartAtATime(t *testing.T) {
 	}
 	rig.Equal(t, bodies.String(), "abc")
 }
+
+func TestChangingOnePartOfABatchLeavesTheOthersAlone(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	batch := converter.Join([]message.Message{{Body: []byte("a"), Headers: message.Headers{"tenant": "x"}}, {Body: []byte("b")}})
+	rig.Must(t, f.tmpl.Send(t.Context(), "", "jobs", batch))
+	rig.Must(t, template.ReceiveAndHandle(t.Context(), f.tmpl, jobs, func(_ context.Context, m message.Message) error {
+		clear(m.Headers)
+		return nil
+	}))
+	rig.Equal(t, f.Take("jobs").Headers["tenant"], any("x"))
+}

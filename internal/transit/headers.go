@@ -98,8 +98,10 @@ func Lend(m message.Message) message.Message {
 
 // Copy returns m as a new, persistent message that any queue will take and keep.
 func Copy(m message.Message) message.Message {
-	h := make(message.Headers, len(m.Headers)+8)
-	maps.Copy(h, m.Headers)
+	h := maps.Clone(m.Headers)
+	if h == nil {
+		h = message.Headers{}
+	}
 	if deaths, ok := h[headerDeaths]; ok {
 		h[message.HeaderDeaths] = deaths
 	}
@@ -118,11 +120,11 @@ func Copy(m message.Message) message.Message {
 // trim drops the largest headers of a message that has too many to be copied.
 func trim(h message.Headers) {
 	var dropped []any
-	for _, size, _ := wire.Table(h); size > maxCopiedHeaders; {
+	for size := wire.Size(h); size > maxCopiedHeaders; {
 		var largest string
 		var most int
 		for name, value := range h {
-			if _, n, _ := wire.Table(map[string]any{name: value}); n > most {
+			if n := wire.Size(map[string]any{name: value}); n > most {
 				largest, most = name, n
 			}
 		}

@@ -39,7 +39,15 @@ func Table(fields map[string]any) (amqp.Table, int, error) {
 	return table, e.size, err
 }
 
+// Size is [Table] for when only the size is wanted.
+func Size(fields map[string]any) int {
+	e := encoder{measuring: true}
+	_, _ = e.table(fields, 0) // sending tells of what is invalid
+	return e.size
+}
+
 type encoder struct {
+	measuring     bool // no table is made
 	size          int
 	name, decimal string // the header being encoded, and one that holds a Decimal
 }
@@ -52,7 +60,10 @@ func (e *encoder) table(fields map[string]any, depth int) (amqp.Table, error) {
 		return nil, err
 	}
 	e.size += 4
-	table := amqp.Table(maps.Clone(fields)) // far cheaper than inserting each
+	var table amqp.Table
+	if !e.measuring {
+		table = maps.Clone(fields) // far cheaper than inserting each
+	}
 	for name, value := range fields {
 		if len(name) > MaxShort {
 			return nil, fmt.Errorf("%.40q...: the name has %d bytes: want %d at most", name, len(name), MaxShort)
@@ -71,7 +82,9 @@ func (e *encoder) table(fields map[string]any, depth int) (amqp.Table, error) {
 			}
 			return nil, fmt.Errorf("%q: %w", name, err)
 		}
-		table[name] = field
+		if !e.measuring {
+			table[name] = field
+		}
 	}
 	return table, nil
 }
