@@ -90,7 +90,7 @@ type item struct {
 }
 
 func (g *gatherer[T]) handle(ctx context.Context, m message.Message) error {
-	v, err := decode[T](g.runner, &m)
+	v, err := decode[T](ctx, g.runner, &m)
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,7 @@ type job struct {
 	attempt  int
 	key      string
 	ordered  bool
+	decoded  atomic.Pointer[any] // see [takeDecoded]
 	// doomed is why it is to be parked with no further try.
 	doomed error
 	try    *attempt // the one under way

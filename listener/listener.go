@@ -80,7 +80,7 @@ func Handle[T any](q declare.QueueSpec, fn func(context.Context, T) error, opts 
 func handle[T any](fn func(context.Context, T) error) func(*runner) Handler {
 	return func(r *runner) Handler {
 		return func(ctx context.Context, m message.Message) error {
-			v, err := decode[T](r, &m)
+			v, err := decode[T](ctx, r, &m)
 			if err != nil {
 				return err
 			}
@@ -91,10 +91,16 @@ func handle[T any](fn func(context.Context, T) error) func(*runner) Handler {
 	}
 }
 
+// isRaw reports whether a handler that takes a t gets the message itself.
+func isRaw(t reflect.Type) bool {
+	return t == reflect.TypeFor[message.Message]() || t == reflect.TypeFor[*message.Message]()
+}
+
 // decode converts and validates a body. Trying again would change neither.
-func decode[T any](r *runner, m *message.Message) (T, error) {
-	v, err := transit.Decode[T](r.converter, m)
-	if err != nil {
+func decode[T any](ctx context.Context, r *runner, m *message.Message) (v T, err error) {
+	if decoded := takeDecoded[T](ctx, r, m); decoded != nil {
+		v = *decoded
+	} else if v, err = transit.Decode[T](r.converter, m); err != nil {
 		return v, Permanent(fmt.Errorf("cannot decode: %w", err))
 	}
 	for _, validate := range r.validators {

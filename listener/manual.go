@@ -38,7 +38,7 @@ var (
 func Manual[T any](q declare.QueueSpec, fn func(context.Context, T, *Delivery) error, opts ...Option) Listener {
 	l := newListener[T](q, fn == nil, opts, func(r *runner) Handler {
 		return func(ctx context.Context, m message.Message) error {
-			v, err := decode[T](r, &m)
+			v, err := decode[T](ctx, r, &m)
 			if err != nil {
 				return err
 			}

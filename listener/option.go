@@ -148,26 +148,6 @@ func Backoff(tries int, first, limit time.Duration) Option {
 	return Retry(delays...)
 }
 
-// OrderBy handles messages with the same key one at a time, in order, and other
-// keys beside them, up to [Concurrency]. A failing message holds up its own key
-// until it succeeds or is parked; other keys go on until the prefetch is full.
-// T is decoded for key alone, so it may be a smaller type than the handler's, or
-// [message.Message].
-//
-// The order holds across instances only on a queue with a single active consumer.
-func OrderBy[T any](key func(T) string) Option {
-	return option(key != nil, func(s *settings) {
-		s.keyOf = func(c converter.Converter, m message.Message) (_ string, err error) {
-			defer catch(&err)
-			v, err := transit.Decode[T](c, &m)
-			if err != nil {
-				return "", err
-			}
-			return key(v), nil
-		}
-	}, "OrderBy(nil): want a function")
-}
-
 // Timeout cancels the handler's context after d on each try. A handler that then
 // returns an error has failed that try. The default is no timeout.
 func Timeout(d time.Duration) Option {

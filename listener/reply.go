@@ -22,7 +22,7 @@ type destination struct{ exchange, key string }
 func Reply[T, R any](q declare.QueueSpec, fn func(context.Context, T) (R, error), opts ...Option) Listener {
 	l := newListener[T](q, fn == nil, opts, func(r *runner) Handler {
 		return func(ctx context.Context, m message.Message) error {
-			request, err := decode[T](r, &m)
+			request, err := decode[T](ctx, r, &m)
 			if err != nil {
 				return err
 			}

@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"reflect"
 	"slices"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/springhare/springhare/internal/tasks"
-	"github.com/springhare/springhare/message"
 )
 
 var errNotStarted = errors.New("not started yet")
@@ -43,9 +41,7 @@ func newRunner(l Listener, s settings, shared *services, log *slog.Logger) *runn
 		r.sources = append(r.sources, newSource(r, q))
 	}
 
-	r.lends = len(r.middleware) > 0 || slices.ContainsFunc(r.types, func(t reflect.Type) bool {
-		return t == reflect.TypeFor[message.Message]() || t == reflect.TypeFor[*message.Message]()
-	})
+	r.lends = len(r.middleware) > 0 || slices.ContainsFunc(r.types, isRaw)
 	r.handler = guarded(r.adapt(r))
 	for _, mw := range slices.Backward(r.middleware) {
 		r.handler = guarded(mw(r.handler))

@@ -13,7 +13,6 @@ import (
 	"github.com/springhare/springhare/health"
 	"github.com/springhare/springhare/internal/topology"
 	"github.com/springhare/springhare/internal/transit"
-	"github.com/springhare/springhare/message"
 )
 
 const (
@@ -37,7 +36,7 @@ type settings struct {
 	priority              int
 	exclusive             bool
 	offset                any // an int64, a time.Time or a name, for a stream
-	keyOf                 func(converter.Converter, message.Message) (string, error)
+	keyOf                 func(converter.Converter, *job) (string, error)
 
 	waits         []time.Duration // between tries
 	waitInBroker  bool

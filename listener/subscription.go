@@ -159,7 +159,7 @@ func (sub *subscription) submit(d *delivery, doomed error) {
 		j.sub, j.delivery, j.index, j.attempt, j.doomed = sub, d, i, d.contents.Shared.Origin.Attempt, doomed
 		if s.keyOf != nil && doomed == nil {
 			var err error
-			if j.key, err = s.keyOf(s.converter, j.current()); err != nil {
+			if j.key, err = s.keyOf(s.converter, j); err != nil {
 				j.doomed = fmt.Errorf("cannot find the key to order by: %w", err)
 			}
 			j.ordered = err == nil
