@@ -264,7 +264,7 @@ func (p *plain) consume(ch *amqp.Channel, queue string) {
 	switch p.feature {
 	case batchHandler:
 		p.running.Go(func() { p.consumeBatches(deliveries) })
-	case orderedByKey:
+	case orderedByKey, orderedJSON:
 		lanes := make([]chan amqp.Delivery, p.workers)
 		for i := range lanes {
 			lanes[i] = make(chan amqp.Delivery, defaultPrefetch)
@@ -272,7 +272,13 @@ func (p *plain) consume(ch *amqp.Channel, queue string) {
 		}
 		go func() {
 			for d := range deliveries {
-				lanes[(int(d.MessageId[0])*31+int(d.MessageId[1]))%len(lanes)] <- d
+				key := d.MessageId
+				if p.feature == orderedJSON { // its one decoding
+					var o order
+					p.must(json.Unmarshal(d.Body, &o))
+					key = o.Customer
+				}
+				lanes[(int(key[0])*31+int(key[1]))%len(lanes)] <- d
 			}
 			for _, lane := range lanes {
 				close(lane)

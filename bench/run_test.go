@@ -115,11 +115,11 @@ func (r *run) prepare() {
 	if r.queue = declare.Queue("work"); r.quorum {
 		r.queue = r.queue.Quorum()
 	}
-	r.must(r.stage.Admin().Declare(r.b.Context(), r.queue, r.queue.Parked(), r.queue.Wait(shortWait)))
 	for i := range r.exchanges {
 		r.targets = append(r.targets, fmt.Sprint("exchange", i))
-		r.must(r.stage.Admin().Declare(r.b.Context(), r.queue.Bind(declare.Fanout(r.targets[i]))))
+		r.queue = r.queue.Bind(declare.Fanout(r.targets[i]))
 	}
+	r.must(r.stage.Admin().Declare(r.b.Context(), r.queue, r.queue.Parked(), r.queue.Wait(shortWait)))
 	if r.work == consuming || r.work == receiving {
 		r.fill()
 	}
@@ -149,7 +149,11 @@ func (r *run) fill() {
 	for _, queue := range r.consumed() {
 		for chunk := range slices.Chunk(slices.Repeat([]message.Message{m}, count/len(r.consumed())), 10_000) {
 			for i := range chunk {
-				chunk[i].ID = uuid.NewString()
+				if chunk[i].ID = uuid.NewString(); r.feature == orderedJSON {
+					r.order.Customer = chunk[i].ID[:2]
+					chunk[i].Body, err = json.Marshal(r.order)
+					r.must(err)
+				}
 			}
 			if r.feature == halfCopies { // the last has no copy, so that it ends the run
 				chunk = slices.Concat(chunk[:len(chunk)-1], chunk[:len(chunk)-1], chunk[len(chunk)-1:])

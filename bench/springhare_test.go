@@ -190,6 +190,8 @@ func (r *run) listener(q declare.QueueSpec) listener.Listener {
 		return listener.Handle(q, handler[*wrapperspb.StringValue](r), opts, listener.Converter(protobuf.New()))
 	case orderedByKey:
 		return listener.Handle(q, raw, opts, listener.OrderBy(func(m message.Message) string { return m.ID[:2] }))
+	case orderedJSON:
+		return listener.Handle(q, handler[order](r), opts, listener.OrderBy(func(o order) string { return o.Customer }))
 	case manualAcks:
 		return listener.Manual(q, func(_ context.Context, _ message.Message, d *listener.Delivery) error {
 			defer r.handle()

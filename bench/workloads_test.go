@@ -35,6 +35,7 @@ const (
 	manualAcks    feature = "manual"
 	batchHandler  feature = "batch"
 	orderedByKey  feature = "keyed"
+	orderedJSON   feature = "keyed-json" // by a field of the body
 	uneven        feature = "uneven"
 	retried       feature = "retry" // a quarter of the messages fail once
 	parked        feature = "park"
@@ -110,6 +111,7 @@ var wide = []workload{
 	{name: "consume-manual", work: consuming, feature: manualAcks, count: 60_000, workers: 16, size: 256},
 	{name: "consume-batch", work: consuming, feature: batchHandler, count: 64_000, workers: 1, size: 256},
 	{name: "consume-keyed", work: consuming, feature: orderedByKey, count: 60_000, workers: 16, size: 256},
+	{name: "consume-keyed-json", work: consuming, feature: orderedJSON, count: 8000, workers: 16, size: 16 << 10},
 	{name: "consume-uneven", work: consuming, feature: uneven, count: 30_000, workers: 16, size: 256},
 	{name: "consume-1ms-handlers", work: consuming, feature: waiting, count: 30_000, workers: 64, size: 256},
 	{name: "consume-100-queues", work: consuming, feature: spread, count: 50_000, workers: 1, size: 256},
@@ -144,6 +146,7 @@ var wide = []workload{
 	{name: "transaction-64", work: committing, count: 30_000, workers: 64, size: 256, latency: 2 * time.Millisecond},
 	{name: "receive", work: receiving, count: 5000, workers: 1, size: 256},
 	{name: "receive-32", work: receiving, count: 15_000, workers: 32, size: 256},
+	{name: "receive-200-bindings", work: receiving, count: 5000, workers: 1, size: 256, exchanges: 200},
 	{name: "receive-64KiB", work: receiving, count: 3000, workers: 1, size: 64 << 10},
 	{name: "declare", work: declaring, count: 200, workers: 1},
 	{name: "queue-info", work: inspecting, count: 3000, workers: 1},

@@ -26,10 +26,10 @@ var errStream = errors.New("a stream can only be listened to")
 // fetch returns an unacked delivery, the pooled channel that holds it, and the
 // broker's name for the queue.
 func (r *reception) fetch(ctx context.Context) (*link.Channel, *amqp.Delivery, string, error) {
-	if _, err := declare.Collect(r.queue); err != nil {
+	def := r.queue.Definition()
+	if _, err := declare.Collect(def); err != nil {
 		return nil, nil, "", err
 	}
-	def := r.queue.Definition()
 	if _, found := r.tmpl.streams.Load(def.Name); found || def.Type() == "stream" {
 		return nil, nil, "", errStream
 	}
