@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/springhare/springhare/declare"
 	"github.com/springhare/springhare/internal/link"
 	"github.com/springhare/springhare/internal/topology"
+	"github.com/springhare/springhare/internal/transit"
 )
 
 // Condition restricts a delete.
@@ -131,7 +133,11 @@ func (a *Admin) remove(ctx context.Context, id item, do func(context.Context) er
 		return fmt.Errorf("admin: remove %v: %w", id, a.pair.Consuming().Why(context.Cause(ctx)))
 	}
 	defer a.gate.Release(math.MaxInt64)
-	defer a.pair.Revise()
+	revise := a.pair.Removed
+	if strings.Contains(id.String(), transit.DelayPrefix) {
+		revise = a.pair.Revise
+	}
+	defer revise()
 
 	err := do(ctx)
 	if err == nil || errors.Is(err, ErrNotFound) {

@@ -64,7 +64,7 @@ type delays struct {
 
 func newDelays(pair *link.Pair, adm *admin.Admin) *delays {
 	d := &delays{pool: pair.Consuming().NewPool(1, nil)}
-	d.levels = link.NewMemo(pair.Consuming(), time.Minute, d.declareLevel)
+	d.levels = link.NewMemo(pair.Consuming(), time.Minute, d.declareLevel).Lasting()
 	// Someone else may delete a target and declare it again, which drops our
 	// binding without a word.
 	d.exits = link.NewMemo(pair.Consuming(), 100*time.Millisecond, func(ctx context.Context, to destination) error {

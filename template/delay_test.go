@@ -136,3 +136,22 @@ func TestADelayFindsATargetThatWasDeclaredAnew(t *testing.T) {
 		rig.Must(t, f.client.Admin().Declare(t.Context(), jobs))
 	}
 }
+
+func TestADelayQueueIsDeclaredAgainAfterItsOwnDeletionOnly(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	const recent = "springhare.delay.recent"
+	afterDeleting := func(queue string) (declared bool) {
+		_, err := f.client.Admin().DeleteQueue(t.Context(), queue)
+		rig.Must(t, err)
+		rig.Must(t, f.tmpl.ConvertAndSend(t.Context(), "", "jobs", "later", template.Delay(time.Minute)))
+		_, declared = f.Inspect(recent)
+		return declared
+	}
+	rig.Must(t, f.client.Admin().Declare(t.Context(), declare.Queue("other")))
+	rig.Must(t, f.tmpl.ConvertAndSend(t.Context(), "", "jobs", "later", template.Delay(time.Minute)))
+	rig.Equal(t, afterDeleting(recent), true)
+
+	f.DeleteQueue(recent) // behind the client's back, to see whether it declares
+	rig.Equal(t, afterDeleting("other"), false)
+}

@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/springhare/springhare/internal/tasks"
@@ -13,9 +14,10 @@ const memoSize = 1 << 16
 // Memo checks or declares something on the broker for each key, and remembers
 // that until the pair's revision changes.
 type Memo[K comparable] struct {
-	link *Link
-	ttl  time.Duration
-	do   func(context.Context, K) error
+	link     *Link
+	revision *atomic.Uint64
+	ttl      time.Duration
+	do       func(context.Context, K) error
 
 	mu      sync.RWMutex
 	entries map[K]memoEntry
@@ -30,7 +32,13 @@ type memoEntry struct {
 // NewMemo returns a memo for a function that asks the broker on l. It also forgets
 // after ttl, unless that is zero.
 func NewMemo[K comparable](l *Link, ttl time.Duration, do func(context.Context, K) error) *Memo[K] {
-	return &Memo[K]{link: l, ttl: ttl, do: do, entries: map[K]memoEntry{}, busy: map[K]chan struct{}{}}
+	return &Memo[K]{link: l, revision: &l.pair.revision, ttl: ttl, do: do, entries: map[K]memoEntry{}, busy: map[K]chan struct{}{}}
+}
+
+// Lasting makes a new memo one that [Pair.Removed] spares, and returns it.
+func (m *Memo[K]) Lasting() *Memo[K] {
+	m.revision = &m.link.pair.epoch
+	return m
 }
 
 // Has reports whether key is remembered, and not due for renewal.
@@ -43,7 +51,7 @@ func (m *Memo[K]) Has(key K) bool {
 
 func (m *Memo[K]) current(key K) (memoEntry, bool) {
 	e, ok := m.entries[key]
-	return e, ok && e.revision == m.link.pair.revision.Load()
+	return e, ok && e.revision == m.revision.Load()
 }
 
 // Ensure runs the memo's function unless key is remembered. Of the callers with one
@@ -85,7 +93,7 @@ func (m *Memo[K]) renew(key K) {
 
 // run is for the caller who has marked key as busy.
 func (m *Memo[K]) run(ctx context.Context, key K) error {
-	entry := memoEntry{m.link.pair.revision.Load(), time.Now()}
+	entry := memoEntry{m.revision.Load(), time.Now()}
 	err := m.do(ctx, key)
 
 	m.mu.Lock()

@@ -41,7 +41,7 @@ type Pair struct {
 	tasks             tasks.Pool
 	awaited, detached tasks.Group // sends with and without a waiting caller
 	started, closing  atomic.Bool
-	revision          atomic.Uint64
+	revision, epoch   atomic.Uint64 // see Removed and Revise
 
 	mu        sync.Mutex
 	restorers []func(*Session)
@@ -80,8 +80,15 @@ func (p *Pair) Bound(ctx context.Context) (context.Context, context.CancelFunc) 
 	return p.deadlines.Bound(ctx)
 }
 
-// Revise empties every [Memo], because something may have been deleted.
-func (p *Pair) Revise() { p.revision.Add(1) }
+// Revise empties every [Memo], because anything may have been deleted.
+func (p *Pair) Revise() {
+	p.epoch.Add(1)
+	p.Removed()
+}
+
+// Removed empties every [Memo] but the lasting ones, because something of the
+// user's has been deleted.
+func (p *Pair) Removed() { p.revision.Add(1) }
 
 // OnReconnect runs restore on each consuming session after the first.
 // Publishing resumes when it returns, or after two seconds.
