@@ -81,10 +81,6 @@ func openPlain(r *run) client {
 			_, err := control.QueueDeclare(name, true, false, false, false, nil)
 			return errors.Join(exchange, err, control.QueueBind(name, name, "t", false, nil))
 		},
-		inspect: func() error {
-			_, err := control.QueueDeclarePassive(queue, false, false, false, false, nil)
-			return err
-		},
 		close: p.close,
 	}
 	switch {
@@ -93,9 +89,14 @@ func openPlain(r *run) client {
 	case r.work == calling:
 		c.call = p.caller()
 	case r.work == committing:
-		c.commit = p.committer()
+		c.commit = p.pooled(p.publishing, (*amqp.Channel).Tx, p.commit)
 	case r.work == receiving:
-		c.receive = p.receiver()
+		c.receive = p.pooled(p.consuming, nil, p.receive)
+	case r.work == inspecting:
+		c.inspect = p.pooled(p.consuming, nil, func(ch *amqp.Channel) error {
+			_, err := ch.QueueDeclarePassive(queue, false, false, false, false, nil)
+			return err
+		})
 	}
 	return c
 }
@@ -197,37 +198,36 @@ func (p *plain) caller() func() error {
 	}
 }
 
-func (p *plain) committer() func() error {
+// pooled opens a channel for each worker, and returns do on a free one.
+func (p *plain) pooled(conn *amqp.Connection, setup, do func(*amqp.Channel) error) func() error {
 	channels := make(chan *amqp.Channel, p.workers)
 	for range p.workers {
-		ch := p.channel(p.publishing)
-		p.must(ch.Tx())
-		channels <- ch
-	}
-	return func() (err error) {
-		ch := <-channels
-		defer func() { channels <- ch }()
-		for range txSize {
-			err = errors.Join(err, ch.Publish("", p.queue.Name(), true, false, p.message()))
+		ch := p.channel(conn)
+		if setup != nil {
+			p.must(setup(ch))
 		}
-		return errors.Join(err, ch.TxCommit())
-	}
-}
-
-func (p *plain) receiver() func() error {
-	channels := make(chan *amqp.Channel, p.workers)
-	for range p.workers {
-		channels <- p.channel(p.consuming)
+		channels <- ch
 	}
 	return func() error {
 		ch := <-channels
 		defer func() { channels <- ch }()
-		d, ok, err := ch.Get(p.queue.Name(), false)
-		if !ok {
-			return errors.Join(err, errors.New("the queue is empty"))
-		}
-		return d.Ack(false)
+		return do(ch)
 	}
+}
+
+func (p *plain) commit(ch *amqp.Channel) (err error) {
+	for range txSize {
+		err = errors.Join(err, ch.Publish("", p.queue.Name(), true, false, p.message()))
+	}
+	return errors.Join(err, ch.TxCommit())
+}
+
+func (p *plain) receive(ch *amqp.Channel) error {
+	d, ok, err := ch.Get(p.queue.Name(), false)
+	if !ok {
+		return errors.Join(err, errors.New("the queue is empty"))
+	}
+	return d.Ack(false)
 }
 
 func (p *plain) listen(queues ...string) (start func()) {

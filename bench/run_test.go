@@ -3,6 +3,7 @@ package bench
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha512"
 	"crypto/tls"
 	"encoding/json"
 	"encoding/xml"
@@ -84,10 +85,13 @@ func (r *run) must(err error) {
 // handle is the handler of every contender.
 func (r *run) handle() {
 	n := r.handled.Add(1)
-	if r.feature == uneven && n%100 == 0 {
+	switch {
+	case r.feature == uneven && n%100 == 0:
 		time.Sleep(shortWait)
-	} else if r.feature == waiting {
+	case r.feature == waiting:
 		time.Sleep(time.Millisecond)
+	case r.feature == computing:
+		sha512.Sum512(make([]byte, 64<<10))
 	}
 	if r.work == pinging || n == int64(r.count) {
 		r.done <- struct{}{}
@@ -149,7 +153,10 @@ func (r *run) fill() {
 	for _, queue := range r.consumed() {
 		for chunk := range slices.Chunk(slices.Repeat([]message.Message{m}, count/len(r.consumed())), 10_000) {
 			for i := range chunk {
-				if chunk[i].ID = uuid.NewString(); r.feature == orderedJSON {
+				if !r.noIDs {
+					chunk[i].ID = uuid.NewString()
+				}
+				if r.feature == orderedJSON {
 					r.order.Customer = chunk[i].ID[:2]
 					chunk[i].Body, err = json.Marshal(r.order)
 					r.must(err)
@@ -158,7 +165,7 @@ func (r *run) fill() {
 			if r.feature == halfCopies { // the last has no copy, so that it ends the run
 				chunk = slices.Concat(chunk[:len(chunk)-1], chunk[:len(chunk)-1], chunk[len(chunk)-1:])
 			}
-			r.must(template.SendAll(r.b.Context(), r.stage.Template(), "", queue, chunk).Err())
+			r.must(template.SendAll(r.b.Context(), r.stage.Template(), "", queue, chunk, template.Verbatim()).Err())
 		}
 	}
 }

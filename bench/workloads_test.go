@@ -43,6 +43,7 @@ const (
 	unbatching    feature = "unbatch" // each delivery is a batch
 	spread        feature = "spread"  // over many queues, each with its listener
 	waiting       feature = "wait"    // each handler takes a millisecond
+	computing     feature = "compute" // each handler hashes its way through 64 KiB
 	halfCopies    feature = "copies"  // deduplicated, and each message comes twice
 	ownKey        feature = "key"     // deduplicated by a function of the user's
 	ownID         feature = "id"
@@ -64,6 +65,7 @@ type workload struct {
 	prefetch  int // in place of the default
 
 	quorum, tls bool
+	noIDs       bool          // in the backlog, whose messages are then all alike
 	latency     time.Duration // added each way
 }
 
@@ -114,6 +116,7 @@ var wide = []workload{
 	{name: "consume-keyed-json", work: consuming, feature: orderedJSON, count: 8000, workers: 16, size: 16 << 10},
 	{name: "consume-uneven", work: consuming, feature: uneven, count: 30_000, workers: 16, size: 256},
 	{name: "consume-1ms-handlers", work: consuming, feature: waiting, count: 30_000, workers: 64, size: 256},
+	{name: "consume-busy-handlers", work: consuming, feature: computing, count: 15_000, workers: 4, size: 256},
 	{name: "consume-100-queues", work: consuming, feature: spread, count: 50_000, workers: 1, size: 256},
 	{name: "consume-middleware", work: consuming, feature: wrapped, count: 60_000, workers: 16, size: 256},
 	{name: "consume-prefetch-1", work: consuming, count: 5000, workers: 1, size: 256, prefetch: 1},
@@ -122,6 +125,7 @@ var wide = []workload{
 	{name: "consume-fx", work: consuming, feature: underFx, count: 60_000, workers: 16, size: 256},
 	{name: "retry", work: consuming, feature: retried, count: 4000, workers: 16, size: 256},
 	{name: "park", work: consuming, feature: parked, count: 8000, workers: 16, size: 256},
+	{name: "park-no-ids", work: consuming, feature: parked, count: 8000, workers: 16, size: 256, noIDs: true},
 	{name: "send-8", work: sending, count: 8000, workers: 8, size: 256},
 	{name: "send-1024", work: sending, count: 40_000, workers: 1024, size: 256},
 	{name: "send-16B", work: sending, count: 25_000, workers: 64, size: 16},
@@ -150,6 +154,7 @@ var wide = []workload{
 	{name: "receive-64KiB", work: receiving, count: 3000, workers: 1, size: 64 << 10},
 	{name: "declare", work: declaring, count: 200, workers: 1},
 	{name: "queue-info", work: inspecting, count: 3000, workers: 1},
+	{name: "queue-info-32", work: inspecting, count: 10_000, workers: 32, latency: 2 * time.Millisecond},
 	{name: "purge", work: purging, count: 1000, workers: 1},
 	{name: "delete", work: deleting, count: 300, workers: 1},
 	{name: "connect", work: connecting, count: 100, workers: 1},

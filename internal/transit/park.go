@@ -75,7 +75,9 @@ func (c Carrier) Enqueue(ctx context.Context, q declare.QueueSpec, m message.Mes
 func (c Carrier) Park(ctx context.Context, q declare.QueueSpec, m message.Message, reason error, stack string) (deadLettered bool, err error) {
 	failed := Copy(m)
 	h := failed.Headers
-	h[message.HeaderReason], h[message.HeaderFailedAt] = Reason(reason), time.Now()
+	// The wire keeps whole seconds. Any finer, and copies with one id and body would
+	// seem to differ, and go one at a time.
+	h[message.HeaderReason], h[message.HeaderFailedAt] = Reason(reason), time.Now().Truncate(time.Second)
 	h[message.HeaderQueue], h[message.HeaderTries] = m.Origin.Queue, int64(m.Origin.Attempt)
 	h[message.HeaderExchange], h[message.HeaderRoutingKey] = m.Origin.Exchange, m.Origin.Key
 	if delete(h, message.HeaderStack); stack != "" {
