@@ -44,7 +44,8 @@ func (p *position) settled(offset int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if i, found := slices.BinarySearch(p.unsettled, offset); found {
-		p.unsettled = slices.Delete(p.unsettled, i, i+1)
+		copy(p.unsettled[1:], p.unsettled[:i]) // few are before it, and a whole prefetch after
+		p.unsettled = p.unsettled[1:]
 	}
 }
 
