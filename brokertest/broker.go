@@ -1,6 +1,7 @@
 package brokertest
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"testing"
@@ -46,6 +47,9 @@ func New(tb testing.TB, opts ...Option) *Broker {
 func Start(addr string, opts ...Option) (*Broker, error) {
 	s := defaults()
 	for _, opt := range opts {
+		if opt == nil {
+			return nil, errors.New("brokertest: an option is nil")
+		}
 		if err := opt.apply(&s); err != nil {
 			return nil, err
 		}

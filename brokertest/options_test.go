@@ -19,6 +19,7 @@ import (
 func TestBadOptionsAreErrorsThatNameThem(t *testing.T) {
 	t.Parallel()
 	for want, opt := range map[string]brokertest.Option{
+		"is nil":                nil,
 		"User":                  brokertest.User("", "p"),
 		"Vhost":                 brokertest.Vhost(""),
 		`Permissions("guest")`:  brokertest.Permissions("guest", "(", "", ""),
