@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/springhare/springhare/converter"
+	"github.com/springhare/springhare/internal/deep"
 	"github.com/springhare/springhare/internal/transit"
 	"github.com/springhare/springhare/message"
 )
@@ -13,9 +14,8 @@ import (
 // OrderBy handles messages with the same key one at a time, in order, and other
 // keys beside them, up to [Concurrency]. A failing message holds up its own key
 // until it succeeds or is parked; other keys go on until the prefetch is full.
-//
-// T may be any type that the body decodes to, or [message.Message]. If it is the
-// handler's, the body is decoded once for both, so key must not change its argument.
+// T may be the handler's type, which saves decoding twice, or a smaller one, or
+// [message.Message].
 //
 // The order holds across instances only on a queue with a single active consumer.
 func OrderBy[T any](key func(T) string) Option {
@@ -30,7 +30,9 @@ func OrderBy[T any](key func(T) string) Option {
 				return "", err
 			}
 			if shared {
-				j.decoded.Store(new(any(new(v))))
+				if own, ok := deep.Copy(v); ok { // key may change its argument, as by sorting it
+					j.decoded.Store(new(any(&own)))
+				}
 			}
 			return key(v), nil
 		}

@@ -23,7 +23,11 @@ func (c *countingConverter) Decode(m message.Message, into any) error {
 	return c.Converter.Decode(m, into)
 }
 
-var byFirstWord = listener.OrderBy(func(words []string) string { return words[0] })
+// byFirstWord changes its argument, which no handler may notice.
+var byFirstWord = listener.OrderBy(func(words []string) string {
+	defer slices.Reverse(words)
+	return words[0]
+})
 
 func TestOrderByAndTheHandlerShareOneDecoding(t *testing.T) {
 	t.Parallel()
