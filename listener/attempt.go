@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/springhare/springhare/internal/hold"
@@ -19,6 +20,7 @@ type attempt struct {
 	number  int
 	began   time.Time // if anyone observes
 	outcome error
+	company atomic.Pointer[company] // its batch, if it has joined one
 
 	mu        sync.Mutex // middleware may call next on another goroutine
 	finally   []func(error)

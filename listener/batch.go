@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/springhare/springhare/declare"
@@ -77,10 +78,21 @@ type gatherer[T any] struct {
 }
 
 type batch[T any] struct {
-	items  []*item
-	values []T
-	disarm func()
-	done   chan struct{}
+	items   []*item
+	values  []T
+	disarm  func()
+	done    chan struct{}
+	company *company
+}
+
+// company counts the tries of one batch, and those that have been decided.
+type company struct{ joined, decided atomic.Int32 }
+
+// leave lets the acks of a batch go once the last of its tries has been decided.
+func (a *attempt) leave() {
+	if c := a.company.Load(); c != nil && c.decided.Add(1) == c.joined.Load() {
+		a.job.sub.acks.EndOf(int(c.joined.Load()))
+	}
 }
 
 type item struct {
@@ -99,15 +111,15 @@ func (g *gatherer[T]) handle(ctx context.Context, m message.Message) error {
 		return errForeignContext
 	}
 	it := &item{ctx: ctx, job: a.job, outcome: errExited}
-	return a.await(g.runner, g.join(it, v), &it.outcome)
+	return a.await(g.runner, g.join(a, it, v), &it.outcome)
 }
 
-func (g *gatherer[T]) join(it *item, v T) (done <-chan struct{}) {
+func (g *gatherer[T]) join(a *attempt, it *item, v T) (done <-chan struct{}) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	b := g.filling
 	if b == nil {
-		b = &batch[T]{items: make([]*item, 0, g.lastSize), values: make([]T, 0, g.lastSize), done: make(chan struct{})}
+		b = &batch[T]{items: make([]*item, 0, g.lastSize), values: make([]T, 0, g.lastSize), done: make(chan struct{}), company: new(company)}
 		g.filling = b
 		timeout, cancel := context.WithTimeout(it.job.sub.patience, g.wait)
 		stop := context.AfterFunc(timeout, func() {
@@ -120,6 +132,8 @@ func (g *gatherer[T]) join(it *item, v T) (done <-chan struct{}) {
 			cancel()
 		}
 	}
+	b.company.joined.Add(1)
+	a.company.Store(b.company)
 	if b.items, b.values = append(b.items, it), append(b.values, v); len(b.items) == g.batchSize {
 		g.seal(b)
 	}

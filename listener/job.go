@@ -91,6 +91,7 @@ func (s *shift) process(j *job) progress {
 		}
 
 		wait, again := s.decide(a)
+		a.leave()
 		a.wait()
 		if !again {
 			return progress{finished: true}

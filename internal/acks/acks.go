@@ -82,6 +82,16 @@ func (c *Coalescer) Ack(tag uint64) {
 	}
 }
 
+// EndOf is told that the last of n deliveries that were handled together has been
+// acked. If they outnumber a run, the rest go now: the broker may be waiting for them.
+func (c *Coalescer) EndOf(n int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if n > c.batch {
+		c.flush(true)
+	}
+}
+
 // Requeue gives a delivery back to the broker.
 func (c *Coalescer) Requeue(tag uint64) {
 	c.mu.Lock()

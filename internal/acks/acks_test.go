@@ -73,6 +73,10 @@ func TestOnlyFinishedDeliveriesAreAckedAndNoneWaitsLong(t *testing.T) {
 						t.Fatalf("Requeue(%d) requeued %v", tag, b.requeued)
 					}
 				},
+				"end of a batch": func(*rapid.T) {
+					c.EndOf(c.batch + 1)
+					noneWaits()
+				},
 				"wait": func(*rapid.T) {
 					time.Sleep(2 * linger)
 					noneWaits()
