@@ -40,7 +40,7 @@ func (r *reception) fetch(ctx context.Context) (*link.Channel, *amqp.Delivery, s
 	ctx, cancel := r.bound(ctx)
 	defer cancel()
 
-	for name := def.Name; ; {
+	for name, pause := def.Name, time.Millisecond; ; pause = min(2*pause, pollInterval) {
 		if def.Anonymous {
 			info, err := r.tmpl.admin.QueueInfo(ctx, def.Name)
 			if err != nil {
@@ -73,7 +73,7 @@ func (r *reception) fetch(ctx context.Context) (*link.Channel, *amqp.Delivery, s
 		case !time.Now().Before(until):
 			return nil, nil, "", ErrEmpty
 		default:
-			_ = tasks.Sleep(ctx, min(pollInterval, time.Until(until))) // Take reports the end of ctx
+			_ = tasks.Sleep(ctx, min(pause, time.Until(until))) // Take reports the end of ctx
 		}
 	}
 }
