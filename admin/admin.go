@@ -29,12 +29,8 @@ var (
 	ErrInUse = errors.New("it is in use or not empty")
 )
 
-const (
-	// maxCalls is how many calls an admin has under way at once.
-	maxCalls = 64
-	// parallel is how many of them one declaration takes.
-	parallel = 8
-)
+// parallel is how many calls one declaration has under way at once.
+const parallel = 8
 
 // Admin manages a client's topology. It is safe for concurrent use. It works on
 // the consuming connection, so an alarm does not stop it, and the exclusive
@@ -56,7 +52,7 @@ type Admin struct {
 // New returns an admin that uses conn.
 func New(conn *connection.Connection) *Admin {
 	pair := (*link.Pair)(conn)
-	a := &Admin{pair: pair, pool: pair.Consuming().NewPool(maxCalls, nil), gate: tasks.NewSemaphore(math.MaxInt64)}
+	a := &Admin{pair: pair, pool: pair.Consuming().NewPool(parallel, nil).Growing(), gate: tasks.NewSemaphore(math.MaxInt64)}
 	a.health.Set(nil)
 	pair.OnReconnect(a.restoreAll)
 	return a

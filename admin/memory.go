@@ -3,6 +3,7 @@ package admin
 import (
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/springhare/springhare/declare"
@@ -43,6 +44,29 @@ func (m *memory) forget(gone item) {
 		b := i.binding
 		return b != nil && (gone.isTargetOf(b) || gone.exchange != nil && b.Source == gone.exchange.Name)
 	})
+}
+
+// mayEndExchange reports whether removing an item may delete an exchange: itself,
+// or an auto-delete one that loses its last binding.
+func (m *memory) mayEndExchange(gone item) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	mayGo := func(b *declare.Binding) bool {
+		source := m.items[exchangeID(b.Source)].exchange
+		return !strings.HasPrefix(b.Source, "amq.") && (source == nil || source.Existing || source.AutoDelete)
+	}
+	if gone.binding != nil {
+		return mayGo(gone.binding)
+	}
+	if q := m.items[gone.String()].queue; q == nil || q.Existing {
+		return true
+	}
+	for _, i := range m.items {
+		if i.binding != nil && gone.isTargetOf(i.binding) && mayGo(i.binding) {
+			return true
+		}
+	}
+	return false
 }
 
 func (m *memory) all() []item {

@@ -49,6 +49,9 @@ func (a *Admin) DeleteQueue(ctx context.Context, name string, conditions ...Cond
 			return fmt.Errorf("admin: delete queue %q: %w: %d consumers, %d messages", name, ErrInUse, info.Consumers, info.Messages)
 		}
 		q := a.memory.queue(name)
+		if q != nil && !q.Existing && (q.Type() == "quorum" || q.Type() == "stream") {
+			c = Condition{}
+		}
 		mayBeReplicated := q == nil || !q.Exclusive
 		deleted, err = onQueue(ctx, a, "delete", name, mayBeReplicated && c != Condition{}, c.deleteQueue)
 		if link.Code(err) == amqp.NotImplemented {
@@ -133,15 +136,23 @@ func (a *Admin) remove(ctx context.Context, id item, do func(context.Context) er
 		return fmt.Errorf("admin: remove %v: %w", id, a.pair.Consuming().Why(context.Cause(ctx)))
 	}
 	defer a.gate.Release(math.MaxInt64)
-	revise := a.pair.Removed
-	if strings.Contains(id.String(), transit.DelayPrefix) {
-		revise = a.pair.Revise
-	}
-	defer revise()
+	defer a.pair.Revise(a.affected(id)...)
 
 	err := do(ctx)
 	if err == nil || errors.Is(err, ErrNotFound) {
 		a.memory.forget(id)
 	}
 	return err
+}
+
+// affected lists what sends must check again once an item has been removed.
+func (a *Admin) affected(gone item) []link.Topic {
+	topics := []link.Topic{link.DelayExits}
+	if a.memory.mayEndExchange(gone) {
+		topics = append(topics, link.Exchanges)
+	}
+	if strings.Contains(gone.String(), transit.DelayPrefix) {
+		topics = append(topics, link.DelayLevels)
+	}
+	return topics
 }

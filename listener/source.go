@@ -101,12 +101,12 @@ func (src *source) discardSpare() {
 func (src *source) subscribe(ctx context.Context, s *shift, restore bool) (*subscription, error) {
 	ctx, cancel := s.pair.Bound(ctx)
 	defer cancel()
+	defer src.discardSpare()
 	for ; ; restore = true {
 		if restore {
 			opened := src.openSpare(ctx)
 			err := s.admin.Restore(ctx, src.queue)
 			if opened(); err != nil {
-				src.discardSpare()
 				return nil, err
 			}
 		}

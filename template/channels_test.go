@@ -14,6 +14,8 @@ import (
 	"github.com/springhare/springhare/template"
 )
 
+func fewChannels(cfg *springhare.Config) { cfg.URL += "?channel_max=32" }
+
 // receiveAtOnce starts n receives whose handlers each report that they have begun,
 // and end when finish is called.
 func (f fixture) receiveAtOnce(t *testing.T, n int) (begun <-chan struct{}, finish func()) {
@@ -35,18 +37,20 @@ func (f fixture) receiveAtOnce(t *testing.T, n int) (begun <-chan struct{}, fini
 	}
 }
 
-func TestACrowdOfReceivesLeavesChannelsForAListener(t *testing.T) {
+func TestReceivesMayTakeMostOfFewChannels(t *testing.T) {
 	t.Parallel()
-	f := setUp(t, func(cfg *springhare.Config) { cfg.URL += "?channel_max=16" })
-	begun, finish := f.receiveAtOnce(t, 40)
+	begun, finish := setUp(t, fewChannels).receiveAtOnce(t, 26)
 	defer finish()
-	rig.Several(t, begun, 8)
+	rig.Several(t, begun, 26)
+}
 
-	ignore := func(context.Context, message.Message) error { return nil }
-	for i := range 4 {
-		rig.Must(t, f.client.Listen(t.Context(), listener.Handle(declare.Queue(fmt.Sprint("other", i)), ignore)))
+func TestDeclaringLeavesMostOfFewChannelsToListeners(t *testing.T) {
+	t.Parallel()
+	var ls []listener.Listener
+	for i := range 22 {
+		ls = append(ls, listener.Handle(declare.Queue(fmt.Sprint("other", i)), func(context.Context, message.Message) error { return nil }))
 	}
-	rig.Equal(t, len(begun), 0)
+	rig.Must(t, setUp(t, fewChannels).client.Listen(t.Context(), ls...))
 }
 
 func TestTheChannelsOfABurstAreClosedAfterIt(t *testing.T) {

@@ -64,10 +64,10 @@ type delays struct {
 
 func newDelays(pair *link.Pair, adm *admin.Admin) *delays {
 	d := &delays{pool: pair.Consuming().NewPool(1, nil)}
-	d.levels = link.NewMemo(pair.Consuming(), time.Minute, d.declareLevel).Lasting()
+	d.levels = link.NewMemo(pair.Consuming(), link.DelayLevels, time.Minute, d.declareLevel)
 	// Someone else may delete a target and declare it again, which drops our
 	// binding without a word.
-	d.exits = link.NewMemo(pair.Consuming(), 100*time.Millisecond, func(ctx context.Context, to destination) error {
+	d.exits = link.NewMemo(pair.Consuming(), link.DelayExits, 100*time.Millisecond, func(ctx context.Context, to destination) error {
 		return adm.Bind(ctx, transit.DelayExit(to.exchange, to.key))
 	})
 	return d

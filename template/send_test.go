@@ -292,6 +292,33 @@ func TestAnExchangeDeletedByAnotherFailsOnlyItsOwnSends(t *testing.T) {
 	rig.Equal(t, firstArrivals(f.Drain("jobs")), numbers(40))
 }
 
+func TestASendToAnExchangeThatTheAdminHasEndedNeverLeaves(t *testing.T) {
+	t.Parallel()
+	brief := declare.Fanout("brief").AutoDelete()
+	last := declare.Queue("last").Bind(brief)
+	for name, end := range map[string]func(context.Context, *admin.Admin) error{
+		"deleted": func(ctx context.Context, a *admin.Admin) error { return a.DeleteExchange(ctx, "brief") },
+		"unbound": func(ctx context.Context, a *admin.Admin) error { return a.Unbind(ctx, last.Bindings()...) },
+		"its queue deleted": func(ctx context.Context, a *admin.Admin) error {
+			_, err := a.DeleteQueue(ctx, "last")
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := setUp(t)
+			rig.Must(t, f.client.Admin().Declare(t.Context(), last))
+			rig.Must(t, f.tmpl.ConvertAndSend(t.Context(), "brief", "", 1))
+			rig.Must(t, end(t.Context(), f.client.Admin()))
+
+			f.HoldAnswers() // a send that had left would be unconfirmed
+			rig.Fails(t, f.tmpl.ConvertAndSend(within(t, 50*time.Millisecond), "brief", "", 2), template.ErrNotSent)
+			f.Heal()
+			rig.Fails(t, f.tmpl.ConvertAndSend(t.Context(), "brief", "", 3), admin.ErrNotFound)
+		})
+	}
+}
+
 func TestABodyOverTheBrokersOwnLimitFailsAlone(t *testing.T) {
 	t.Parallel()
 	b := rig.New(t, brokertest.MaxMessageSize(1000))

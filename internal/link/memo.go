@@ -11,8 +11,20 @@ import (
 
 const memoSize = 1 << 16
 
+// Topic is what a [Memo] is about.
+type Topic int
+
+// The topics.
+const (
+	Exchanges Topic = iota
+	DelayExits
+	DelayLevels
+)
+
+var allTopics = [...]Topic{Exchanges, DelayExits, DelayLevels}
+
 // Memo checks or declares something on the broker for each key, and remembers
-// that until the pair's revision changes.
+// that until its topic is revised.
 type Memo[K comparable] struct {
 	link     *Link
 	revision *atomic.Uint64
@@ -31,27 +43,21 @@ type memoEntry struct {
 
 // NewMemo returns a memo for a function that asks the broker on l. It also forgets
 // after ttl, unless that is zero.
-func NewMemo[K comparable](l *Link, ttl time.Duration, do func(context.Context, K) error) *Memo[K] {
-	return &Memo[K]{link: l, revision: &l.pair.revision, ttl: ttl, do: do, entries: map[K]memoEntry{}, busy: map[K]chan struct{}{}}
-}
-
-// Lasting makes a new memo one that [Pair.Removed] spares, and returns it.
-func (m *Memo[K]) Lasting() *Memo[K] {
-	m.revision = &m.link.pair.epoch
-	return m
+func NewMemo[K comparable](l *Link, topic Topic, ttl time.Duration, do func(context.Context, K) error) *Memo[K] {
+	return &Memo[K]{link: l, revision: &l.pair.revisions[topic], ttl: ttl, do: do, entries: map[K]memoEntry{}, busy: map[K]chan struct{}{}}
 }
 
 // Has reports whether key is remembered, and not due for renewal.
 func (m *Memo[K]) Has(key K) bool {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	e, ok := m.current(key)
+	e, ok := m.since(key, m.revision.Load())
 	return ok && (m.ttl == 0 || time.Since(e.at) < m.ttl*2/3)
 }
 
-func (m *Memo[K]) current(key K) (memoEntry, bool) {
+func (m *Memo[K]) since(key K, revision uint64) (memoEntry, bool) {
 	e, ok := m.entries[key]
-	return e, ok && e.revision == m.revision.Load()
+	return e, ok && e.revision >= revision
 }
 
 // Ensure runs the memo's function unless key is remembered. Of the callers with one
@@ -61,9 +67,10 @@ func (m *Memo[K]) Ensure(ctx context.Context, key K) error {
 	if m.Has(key) {
 		return nil
 	}
-	for asked := time.Now(); ; {
+	// An answer counts if it was good when we came, however long it took.
+	for asked, revision := time.Now(), m.revision.Load(); ; {
 		m.mu.Lock()
-		e, known := m.current(key)
+		e, known := m.since(key, revision)
 		age, other := asked.Sub(e.at), m.busy[key]
 		if known && (m.ttl == 0 || age < m.ttl) {
 			if other == nil && m.ttl > 0 && age >= m.ttl*2/3 {

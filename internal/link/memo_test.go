@@ -27,7 +27,7 @@ func withMemo(t *testing.T, test func(*testing.T, broker)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		b := broker{pair: link.NewPair(link.Target{}, time.Minute, slog.New(slog.DiscardHandler), nil), calls: make(chan call, 8)}
-		b.Memo = link.NewMemo(b.pair.Consuming(), ttl, func(ctx context.Context, _ string) error {
+		b.Memo = link.NewMemo(b.pair.Consuming(), link.Exchanges, ttl, func(ctx context.Context, _ string) error {
 			answer := make(chan error)
 			b.calls <- call{answer}
 			select {
@@ -68,6 +68,7 @@ func TestCallersWithOneKeyShareACallAndOtherKeysDoNotWait(t *testing.T) {
 		rig.Equal(t, len(first)+len(second), 0)
 
 		time.Sleep(2 * ttl) // the answer is still news to those who waited for it
+		b.pair.Revise()
 		slow.answer <- nil
 		rig.Must(t, errors.Join(<-first, <-second))
 	})

@@ -41,7 +41,7 @@ type Pair struct {
 	tasks             tasks.Pool
 	awaited, detached tasks.Group // sends with and without a waiting caller
 	started, closing  atomic.Bool
-	revision, epoch   atomic.Uint64 // see Removed and Revise
+	revisions         [len(allTopics)]atomic.Uint64
 
 	mu        sync.Mutex
 	restorers []func(*Session)
@@ -80,15 +80,16 @@ func (p *Pair) Bound(ctx context.Context) (context.Context, context.CancelFunc) 
 	return p.deadlines.Bound(ctx)
 }
 
-// Revise empties every [Memo], because anything may have been deleted.
-func (p *Pair) Revise() {
-	p.epoch.Add(1)
-	p.Removed()
+// Revise empties the memos on some topics, or else on all, because something may
+// have been deleted.
+func (p *Pair) Revise(topics ...Topic) {
+	if len(topics) == 0 {
+		topics = allTopics[:]
+	}
+	for _, topic := range topics {
+		p.revisions[topic].Add(1)
+	}
 }
-
-// Removed empties every [Memo] but the lasting ones, because something of the
-// user's has been deleted.
-func (p *Pair) Removed() { p.revision.Add(1) }
 
 // OnReconnect runs restore on each consuming session after the first.
 // Publishing resumes when it returns, or after two seconds.

@@ -15,23 +15,43 @@ const (
 	// idleChannels is how many channels a pool keeps open for good.
 	idleChannels = 4
 	// restTime is the longest that anything more is kept with nothing to do.
-	restTime  = time.Second
+	restTime = time.Second
+	// maxGrowth is the most that [Session.plenty] comes to.
+	maxGrowth = 128
 	allShares = 1 << 30
 )
+
+// plenty is how many channels one pool can take without depriving anything else.
+func (s *Session) plenty() int { return min(int(s.conn.Config.ChannelMax)/16, maxGrowth) }
 
 // Pool lends channels to one caller at a time.
 type Pool struct {
 	link     *Link
+	size     int
+	grows    bool
 	setup    func(*Channel) error
 	slots    tasks.Semaphore // a share for each channel that is lent or still closing
 	idle     chan *Channel
 	trimming atomic.Bool
 }
 
-// NewPool lends up to size channels, each prepared by setup unless that is nil. It
-// leaves half of those that the broker allows to everything else.
+// NewPool lends up to size channels, each prepared by setup unless that is nil.
 func (l *Link) NewPool(size int, setup func(*Channel) error) *Pool {
-	return &Pool{link: l, setup: setup, slots: tasks.NewSemaphore(allShares), idle: make(chan *Channel, size)}
+	return &Pool{link: l, size: size, setup: setup, slots: tasks.NewSemaphore(allShares), idle: make(chan *Channel, maxGrowth)}
+}
+
+// Growing lets a new pool lend more than its size where the broker allows plenty
+// of channels, and returns it.
+func (p *Pool) Growing() *Pool {
+	p.grows = true
+	return p
+}
+
+func (p *Pool) share(s *Session) int64 {
+	if p.grows {
+		return allShares / int64(max(p.size, s.plenty()))
+	}
+	return allShares / int64(p.size)
 }
 
 // Idle returns how many channels are open and not lent.
@@ -45,7 +65,7 @@ func (p *Pool) Take(ctx context.Context) (*Channel, error) {
 		if err != nil {
 			return nil, err
 		}
-		share := int64(allShares / min(cap(p.idle), max(int(s.conn.Config.ChannelMax)/2, 1)))
+		share := p.share(s)
 		if err := p.slots.Acquire(ctx, share); err != nil {
 			return nil, p.link.Why(err)
 		}
@@ -78,16 +98,18 @@ func (p *Pool) Take(ctx context.Context) (*Channel, error) {
 
 // Return takes back a channel with nothing outstanding on it.
 func (p *Pool) Return(c *Channel) {
-	if !c.usable() {
-		p.Discard(c)
-		return
+	if share := c.share; c.usable() && len(p.idle) < max(idleChannels, c.Session.plenty()) {
+		select {
+		case p.idle <- c:
+			p.slots.Release(share)
+			if len(p.idle) > idleChannels && !p.trimming.Swap(true) {
+				time.AfterFunc(restTime, p.trim)
+			}
+			return
+		default:
+		}
 	}
-	share := c.share
-	p.idle <- c // there is room: a channel is only opened when none is idle
-	p.slots.Release(share)
-	if len(p.idle) > idleChannels && !p.trimming.Swap(true) {
-		time.AfterFunc(restTime, p.trim)
-	}
+	p.Discard(c)
 }
 
 // trim closes the idle channels that a burst of callers has left.

@@ -15,8 +15,8 @@ type Exchanges struct{ known *link.Memo[string] }
 
 // NewExchanges returns a checker that has seen no exchange yet.
 func NewExchanges(pair *link.Pair) *Exchanges {
-	pool := pair.Publishing().NewPool(8, nil)
-	return &Exchanges{link.NewMemo(pair.Publishing(), 0, func(ctx context.Context, name string) error {
+	pool := pair.Publishing().NewPool(2, nil).Growing()
+	return &Exchanges{link.NewMemo(pair.Publishing(), link.Exchanges, 0, func(ctx context.Context, name string) error {
 		err := pool.Do(ctx, func(ch *amqp.Channel) error {
 			return ch.ExchangeDeclarePassive(name, "", false, false, false, false, nil)
 		})

@@ -12,9 +12,6 @@ import (
 	"github.com/springhare/springhare/internal/wire"
 )
 
-// maxTransactions is how many commits may be under way; more wait their turn.
-const maxTransactions = 128
-
 // Transactions publishes envelopes that commit together. A channel has either
 // transactions or confirms, so these cannot share a lane.
 type Transactions struct {
@@ -25,10 +22,10 @@ type Transactions struct {
 // NewTransactions opens no channel until the first commit.
 func NewTransactions(pair *link.Pair) *Transactions {
 	l := pair.Publishing()
-	return &Transactions{link: l, pool: l.NewPool(maxTransactions, func(ch *link.Channel) error {
+	return &Transactions{link: l, pool: l.NewPool(16, func(ch *link.Channel) error {
 		ch.WatchReturns()
 		return ch.Raw.Tx()
-	})}
+	}).Growing()}
 }
 
 // Commit publishes and commits. If the connection goes, all of it goes again.
