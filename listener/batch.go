@@ -20,6 +20,9 @@ import (
 //
 // An error fails every item, and [ItemErrors] only some. Each item has its own
 // middleware calls, tries and parking, and comes back in a later batch.
+//
+// With [OrderBy] a batch holds one message of each key, and a message that has
+// waited for its key does not wait for its batch to fill.
 func Batch[T any](q declare.QueueSpec, size int, wait time.Duration, fn func(context.Context, []T) error, opts ...Option) Listener {
 	l := newListener[T](q, fn == nil, opts, func(r *runner) Handler {
 		g := &gatherer[T]{runner: r, wait: wait, fn: fn}
@@ -64,6 +67,10 @@ func UseBatch(mw ...BatchMiddleware) Option {
 	return option(valid, func(s *settings) { s.batchMiddleware = append(s.batchMiddleware, mw...) }, "UseBatch: a middleware is nil")
 }
 
+// regroupTime is how long a message that has waited for its key waits for the others
+// that the same batch held up. With few keys, no batch would ever fill.
+const regroupTime = 200 * time.Microsecond
+
 // gatherer turns single tries into batches: each try waits for its batch's outcome.
 type gatherer[T any] struct {
 	*runner
@@ -78,11 +85,12 @@ type gatherer[T any] struct {
 }
 
 type batch[T any] struct {
-	items   []*item
-	values  []T
-	disarm  func()
-	done    chan struct{}
-	company *company
+	items        []*item
+	values       []T
+	hurried, due bool
+	disarm       []func()
+	done         chan struct{}
+	company      *company
 }
 
 // company counts the tries of one batch, and those that have been decided.
@@ -121,35 +129,49 @@ func (g *gatherer[T]) join(a *attempt, it *item, v T) (done <-chan struct{}) {
 	if b == nil {
 		b = &batch[T]{items: make([]*item, 0, g.lastSize), values: make([]T, 0, g.lastSize), done: make(chan struct{}), company: new(company)}
 		g.filling = b
-		timeout, cancel := context.WithTimeout(it.job.sub.patience, g.wait)
-		stop := context.AfterFunc(timeout, func() {
-			g.mu.Lock()
-			defer g.mu.Unlock()
-			g.seal(b)
-		})
-		b.disarm = func() {
-			stop()
-			cancel()
-		}
+		g.arm(b, it.job, g.wait)
+	}
+	if it.job.heldUp && !b.hurried {
+		b.hurried = true
+		g.arm(b, it.job, regroupTime)
 	}
 	b.company.joined.Add(1)
 	a.company.Store(b.company)
 	if b.items, b.values = append(b.items, it), append(b.values, v); len(b.items) == g.batchSize {
-		g.seal(b)
+		g.seal()
+		g.dispatch()
 	}
 	return b.done
 }
 
-func (g *gatherer[T]) seal(b *batch[T]) {
-	if g.filling != b {
-		return
-	}
-	b.disarm()
-	g.filling, g.full, g.lastSize = nil, append(g.full, b), len(b.items)
-	g.dispatch()
+// arm makes b due after wait, or as soon as j's subscription has no more patience.
+func (g *gatherer[T]) arm(b *batch[T], j *job, wait time.Duration) {
+	timeout, cancel := context.WithTimeout(j.sub.patience, wait)
+	stop := context.AfterFunc(timeout, func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		b.due = true
+		g.dispatch()
+	})
+	b.disarm = append(b.disarm, func() {
+		stop()
+		cancel()
+	})
 }
 
+func (g *gatherer[T]) seal() {
+	b := g.filling
+	for _, disarm := range b.disarm {
+		disarm()
+	}
+	g.filling, g.full, g.lastSize = nil, append(g.full, b), len(b.items)
+}
+
+// dispatch runs the batches that there is room for. One that is due fills on until then.
 func (g *gatherer[T]) dispatch() {
+	if g.filling != nil && g.filling.due && g.running+len(g.full) < g.concurrency {
+		g.seal()
+	}
 	for ; g.running < g.concurrency && len(g.full) > 0; g.running++ {
 		b := g.full[0]
 		g.full[0], g.full = nil, g.full[1:]

@@ -33,6 +33,7 @@ type job struct {
 	attempt  int
 	key      string
 	ordered  bool
+	heldUp   bool                // by an earlier job with its key
 	decoded  atomic.Pointer[any] // see [takeDecoded]
 	// doomed is why it is to be parked with no further try.
 	doomed error

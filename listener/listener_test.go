@@ -385,6 +385,31 @@ func TestBatchesFillBySizeOrByWaitAndItemsFailAlone(t *testing.T) {
 	f.closeLeaving(2)
 }
 
+func TestABatchThatIsDueFillsOnUntilItCanRun(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	batches, entered, release := make(chan []int, 5), make(chan struct{}, 5), make(chan struct{})
+	f.listen(listener.Batch(jobs, 3, time.Nanosecond, func(_ context.Context, ns []int) error {
+		batches <- ns
+		<-release
+		return nil
+	}, listener.Use(func(next listener.Handler) listener.Handler {
+		return func(ctx context.Context, m message.Message) error {
+			entered <- struct{}{}
+			return next(ctx, m)
+		}
+	})))
+	f.send(0)
+	rig.Equal(t, rig.Next(t, batches), []int{0})
+	rig.Next(t, entered)
+	for n := range 4 {
+		f.send(n + 1)
+		rig.Next(t, entered)
+	}
+	close(release)
+	rig.Equal(t, rig.Several(t, batches, 2), [][]int{{1, 2, 3}, {4}})
+}
+
 type keyed struct {
 	Key string
 	N   int

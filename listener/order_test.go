@@ -73,3 +73,12 @@ func TestAnOrderedHandlerGetsTheBodyThatMiddlewareLeft(t *testing.T) {
 	f.send([]string{"a", "b"})
 	rig.Equal(t, rig.Next(t, got), []string{"a", "x"})
 }
+
+func TestAMessageThatWaitedForItsKeyDoesNotWaitForItsBatchToo(t *testing.T) {
+	t.Parallel()
+	f := setUp(t)
+	batches := make(chan []string, 3)
+	f.listen(listener.Batch(jobs, 2, time.Minute, into(batches, nil), listener.OrderBy(func(s string) string { return s[:1] })))
+	f.send("a1", "a2", "a3", "b1")
+	rig.Equal(t, rig.Several(t, batches, 3), [][]string{{"a1", "b1"}, {"a2"}, {"a3"}})
+}

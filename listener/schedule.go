@@ -65,7 +65,7 @@ func (s *schedule) submit(jobs []job) {
 		case !j.ordered:
 			s.ready = append(s.ready, j)
 		case taken:
-			s.keys[j.key] = append(waiting, j)
+			s.keys[j.key], j.heldUp = append(waiting, j), true
 		default:
 			s.keys[j.key], s.ready = nil, append(s.ready, j)
 		}
