@@ -112,6 +112,7 @@ var wide = []workload{
 	{name: "consume-gzip", work: consuming, feature: compressed, count: 20_000, workers: 16, size: 4096},
 	{name: "consume-manual", work: consuming, feature: manualAcks, count: 60_000, workers: 16, size: 256},
 	{name: "consume-batch", work: consuming, feature: batchHandler, count: 64_000, workers: 1, size: 256},
+	{name: "consume-batch-prefetch-64", work: consuming, feature: batchHandler, count: 64_000, workers: 1, size: 256, prefetch: batchSize},
 	{name: "consume-keyed", work: consuming, feature: orderedByKey, count: 60_000, workers: 16, size: 256},
 	{name: "consume-keyed-json", work: consuming, feature: orderedJSON, count: 8000, workers: 16, size: 16 << 10},
 	{name: "consume-uneven", work: consuming, feature: uneven, count: 30_000, workers: 16, size: 256},
