@@ -30,8 +30,9 @@ func OrderBy[T any](key func(T) string) Option {
 				return "", err
 			}
 			if shared {
-				if own, ok := deep.Copy(v); ok { // key may change its argument, as by sorting it
-					j.decoded.Store(new(any(&own)))
+				if lent, ok := deep.Copy(v); ok { // key may change its argument, as by sorting it
+					j.decoded.Store(new(any(new(v))))
+					v = lent
 				}
 			}
 			return key(v), nil

@@ -10,7 +10,8 @@ import (
 const maxDepth = 100
 
 // Copy returns a value through which v cannot be changed. It reports false if it
-// cannot make one, as for a pointer in an unexported field.
+// cannot make one: for a pointer in an unexported field, or to a struct that has
+// such fields, whose identity may matter as an error's does.
 func Copy[T any](v T) (T, bool) {
 	ok := detach(reflect.ValueOf(&v).Elem(), 0)
 	return v, ok
@@ -27,7 +28,7 @@ func detach(v reflect.Value, depth int) bool {
 		return all(v.Len(), v.Index, depth)
 	case v.IsZero():
 		return true
-	case !v.CanSet() || depth == maxDepth:
+	case !v.CanSet() || depth == maxDepth || kind == reflect.Pointer && isOpaque(v.Type().Elem()):
 		return false
 	case kind == reflect.Pointer, kind == reflect.Interface:
 		inner, ok := copyOf(v.Elem(), depth+1)
@@ -72,4 +73,15 @@ func all(n int, part func(int) reflect.Value, depth int) bool {
 // isFlat reports whether assigning a t copies all that can be changed.
 func isFlat(t reflect.Type) bool {
 	return t.Kind() <= reflect.Complex128 || t.Kind() == reflect.String || t == reflect.TypeFor[time.Time]()
+}
+
+func isOpaque(t reflect.Type) bool {
+	if t.Kind() == reflect.Struct && !isFlat(t) {
+		for field := range t.Fields() {
+			if !field.IsExported() {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -1,6 +1,7 @@
 package deep_test
 
 import (
+	"io"
 	"math/big"
 	"testing"
 	"time"
@@ -49,6 +50,7 @@ func TestWhatCannotBeCopiedIsReported(t *testing.T) {
 	cyclic.Next, cyclic.Extra = cyclic, map[string]any{"self": cyclic}
 	for name, v := range map[string]any{
 		"an unexported slice": big.NewInt(7), "a cycle": cyclic, "a channel": make(chan int), "pointers as keys": map[*line]int{{}: 1},
+		"a sentinel": io.EOF,
 	} {
 		if _, ok := deep.Copy(v); ok {
 			t.Errorf("Copy() of %s reports success", name)
