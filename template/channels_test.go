@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/springhare/springhare"
 	"github.com/springhare/springhare/declare"
@@ -37,20 +38,31 @@ func (f fixture) receiveAtOnce(t *testing.T, n int) (begun <-chan struct{}, fini
 	}
 }
 
-func TestReceivesMayTakeMostOfFewChannels(t *testing.T) {
-	t.Parallel()
-	begun, finish := setUp(t, fewChannels).receiveAtOnce(t, 26)
-	defer finish()
-	rig.Several(t, begun, 26)
-}
-
-func TestDeclaringLeavesMostOfFewChannelsToListeners(t *testing.T) {
-	t.Parallel()
-	var ls []listener.Listener
-	for i := range 22 {
+func listeners(n int) (ls []listener.Listener) {
+	for i := range n {
 		ls = append(ls, listener.Handle(declare.Queue(fmt.Sprint("other", i)), func(context.Context, message.Message) error { return nil }))
 	}
-	rig.Must(t, setUp(t, fewChannels).client.Listen(t.Context(), ls...))
+	return ls
+}
+
+func TestACrowdOfReceivesLeavesChannelsForAListenerAndADelay(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, fewChannels)
+	begun, finish := f.receiveAtOnce(t, 60)
+	defer finish()
+	rig.Several(t, begun, 22)
+
+	rig.Must(t, f.client.Listen(t.Context(), listeners(1)...))
+	rig.Must(t, f.tmpl.ConvertAndSend(t.Context(), "", "other0", 1, template.Delay(time.Millisecond)))
+}
+
+func TestListenersMayTakeMostOfFewChannelsAndAReceiveStillGetsOne(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, fewChannels)
+	rig.Must(t, f.client.Listen(t.Context(), listeners(25)...))
+	begun, finish := f.receiveAtOnce(t, 1)
+	defer finish()
+	rig.Next(t, begun)
 }
 
 func TestTheChannelsOfABurstAreClosedAfterIt(t *testing.T) {

@@ -2,8 +2,10 @@ package link
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -26,19 +28,28 @@ type Channel struct {
 	share     int64 // of its pool, while it is lent
 }
 
-// Open opens a channel and prepares it with setup, which may be nil.
+// vacancyPoll is how often a caller looks whether a channel has become free.
+const vacancyPoll = 10 * time.Millisecond
+
+// Open opens a channel and prepares it with setup, which may be nil. If the broker
+// allows no more, it waits only for those that are closing.
 func (s *Session) Open(ctx context.Context, setup func(*Channel) error) (*Channel, error) {
-	c := &Channel{Session: s}
-	if err := c.open(ctx, setup); err != nil {
+	for {
+		c, closing := &Channel{Session: s}, s.census.closing.Load()
+		err := c.open(ctx, 0, setup)
+		if err == nil {
+			return c, nil
+		}
 		c.Discard(nil)
-		return nil, err
+		if !errors.Is(err, amqp.ErrChannelMax) || closing == 0 || tasks.Sleep(ctx, vacancyPoll) != nil {
+			return nil, err
+		}
 	}
-	return c, nil
 }
 
-func (c *Channel) open(ctx context.Context, setup func(*Channel) error) error {
+func (c *Channel) open(ctx context.Context, spare int, setup func(*Channel) error) error {
 	return c.Do(ctx, func(*amqp.Channel) (err error) {
-		if c.Raw, err = c.Session.conn.Channel(); err != nil {
+		if c.Raw, err = c.Session.channel(spare); err != nil {
 			return err
 		}
 		c.Closed = c.Raw.NotifyClose(make(chan *amqp.Error, 1))
@@ -91,12 +102,14 @@ func (c *Channel) Do(ctx context.Context, fn func(*amqp.Channel) error) error {
 // Discard closes the channel in the background, and then calls then unless it
 // is nil. The broker requeues whatever was delivered on it and not acked.
 func (c *Channel) Discard(then func()) {
+	c.Session.census.closing.Add(1)
 	c.Session.tasks.Go(func() {
 		c.calls.Lock()
 		if c.Raw != nil {
 			c.Raw.Close()
 		}
 		c.calls.Unlock()
+		c.Session.census.closing.Add(-1)
 		if then != nil {
 			then()
 		}

@@ -15,14 +15,9 @@ const (
 	// idleChannels is how many channels a pool keeps open for good.
 	idleChannels = 4
 	// restTime is the longest that anything more is kept with nothing to do.
-	restTime = time.Second
-	// maxGrowth is the most that [Session.plenty] comes to.
-	maxGrowth = 128
+	restTime  = time.Second
 	allShares = 1 << 30
 )
-
-// plenty is how many channels one pool can take without depriving anything else.
-func (s *Session) plenty() int { return min(int(s.conn.Config.ChannelMax)/16, maxGrowth) }
 
 // Pool lends channels to one caller at a time.
 type Pool struct {
@@ -31,6 +26,7 @@ type Pool struct {
 	grows    bool
 	setup    func(*Channel) error
 	slots    tasks.Semaphore // a share for each channel that is lent or still closing
+	lent     atomic.Int32    // how many those are
 	idle     chan *Channel
 	trimming atomic.Bool
 }
@@ -58,7 +54,8 @@ func (p *Pool) share(s *Session) int64 {
 func (p *Pool) Idle() int { return len(p.idle) }
 
 // Take lends a channel, which goes back by Return or Discard. It waits for a
-// connection, and for a channel if the broker allows no more.
+// connection, and for a channel if the broker allows no more. Only a pool that has
+// lent none may take of the session's reserve.
 func (p *Pool) Take(ctx context.Context) (*Channel, error) {
 	for {
 		s, err := p.link.Session(ctx)
@@ -68,6 +65,10 @@ func (p *Pool) Take(ctx context.Context) (*Channel, error) {
 		share := p.share(s)
 		if err := p.slots.Acquire(ctx, share); err != nil {
 			return nil, p.link.Why(err)
+		}
+		spare := 0
+		if p.lent.Add(1) > 1 {
+			spare = s.reserve()
 		}
 		select {
 		case c := <-p.idle:
@@ -80,14 +81,14 @@ func (p *Pool) Take(ctx context.Context) (*Channel, error) {
 		}
 
 		c := &Channel{Session: s, share: share}
-		if err = c.open(ctx, p.setup); err == nil {
+		if err = c.open(ctx, spare, p.setup); err == nil {
 			return c, nil
 		}
 		p.Discard(c)
 		switch {
 		case errors.Is(err, ErrLost):
 		case errors.Is(err, amqp.ErrChannelMax):
-			if cause := tasks.Sleep(ctx, 10*time.Millisecond); cause != nil {
+			if cause := tasks.Sleep(ctx, vacancyPoll); cause != nil {
 				return nil, errors.Join(cause, err)
 			}
 		default:
@@ -101,7 +102,7 @@ func (p *Pool) Return(c *Channel) {
 	if share := c.share; c.usable() && len(p.idle) < max(idleChannels, c.Session.plenty()) {
 		select {
 		case p.idle <- c:
-			p.slots.Release(share)
+			p.release(share)
 			if len(p.idle) > idleChannels && !p.trimming.Swap(true) {
 				time.AfterFunc(restTime, p.trim)
 			}
@@ -125,7 +126,12 @@ func (p *Pool) trim() {
 }
 
 // Discard takes back a channel and closes it.
-func (p *Pool) Discard(c *Channel) { c.Discard(func() { p.slots.Release(c.share) }) }
+func (p *Pool) Discard(c *Channel) { c.Discard(func() { p.release(c.share) }) }
+
+func (p *Pool) release(share int64) {
+	p.lent.Add(-1)
+	p.slots.Release(share)
+}
 
 // Ask runs fn on a channel of the pool, and again if the connection is lost
 // before it is answered; so fn must be safe to repeat.

@@ -25,6 +25,7 @@ type Session struct {
 	tasks     *tasks.Pool
 	blocked   atomic.Bool
 	frameSize atomic.Int64
+	census    census
 	restored  chan struct{} // closed once the topology has been declared again
 
 	mu       sync.Mutex // serialises changes to watchers
