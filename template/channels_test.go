@@ -4,8 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/springhare/springhare"
 	"github.com/springhare/springhare/declare"
@@ -63,6 +67,52 @@ func TestListenersMayTakeMostOfFewChannelsAndAReceiveStillGetsOne(t *testing.T) 
 	begun, finish := f.receiveAtOnce(t, 1)
 	defer finish()
 	rig.Next(t, begun)
+}
+
+func TestListenersWaitForTheChannelsThatDeclaringIsClosing(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, func(cfg *springhare.Config) { cfg.URL += "?channel_max=16" })
+	rig.Must(t, f.client.Listen(t.Context(), listeners(12)...))
+}
+
+func TestAReceiveWithNoChannelSaysSoAndLeavesItsMessage(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, fewChannels)
+	for _, l := range listeners(32) {
+		if err := f.client.Listen(t.Context(), l); err != nil {
+			rig.Fails(t, err, nil, "channel_max")
+			break
+		}
+	}
+	rig.Must(t, f.tmpl.ConvertAndSend(t.Context(), "", "jobs", 1))
+	_, err := f.tmpl.Receive(within(t, 300*time.Millisecond), jobs)
+	rig.Fails(t, err, nil, "channel_max")
+	f.AwaitCount("jobs", 1)
+}
+
+func TestACrowdOfTransactionsLeavesAChannelForSends(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, func(cfg *springhare.Config) { cfg.URL += "?channel_max=16" })
+	ctx, cancel := context.WithCancel(t.Context())
+	var crowd sync.WaitGroup
+	defer crowd.Wait()
+	defer cancel()
+	var commits atomic.Int32
+	busy := make(chan struct{})
+	for range 64 {
+		crowd.Go(func() {
+			for f.tmpl.Transact(ctx, func(tx *template.Tx) error { return tx.ConvertAndSend(ctx, "", "jobs", 1) }) == nil {
+				if commits.Add(1) == 200 {
+					close(busy)
+				}
+			}
+		})
+	}
+	rig.Next(t, busy)
+	for range 20 { // unlike a send, this does not wait for a channel that is in use
+		rig.Must(t, f.client.Connection().WithChannel(t.Context(), func(*amqp.Channel) error { return nil }))
+	}
+	rig.Must(t, f.tmpl.ConvertAndSend(t.Context(), "", "jobs", 1))
 }
 
 func TestTheChannelsOfABurstAreClosedAfterIt(t *testing.T) {

@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -29,6 +30,8 @@ type Pool struct {
 	lent     atomic.Int32    // how many those are
 	idle     chan *Channel
 	trimming atomic.Bool
+
+	returning sync.Mutex // so that no more become idle than may
 }
 
 // NewPool lends up to size channels, each prepared by setup unless that is nil.
@@ -57,6 +60,26 @@ func (p *Pool) Idle() int { return len(p.idle) }
 // connection, and for a channel if the broker allows no more. Only a pool that has
 // lent none may take of the session's reserve.
 func (p *Pool) Take(ctx context.Context) (*Channel, error) {
+	var full error
+	for {
+		c, err := p.tryTake(ctx)
+		switch {
+		case err == nil:
+			return c, nil
+		case errors.Is(err, amqp.ErrChannelMax):
+			full = err
+		case full != nil:
+			return nil, errors.Join(err, full)
+		default:
+			return nil, err
+		}
+		if cause := tasks.Sleep(ctx, vacancyPoll); cause != nil {
+			return nil, errors.Join(cause, full)
+		}
+	}
+}
+
+func (p *Pool) tryTake(ctx context.Context) (*Channel, error) {
 	for {
 		s, err := p.link.Session(ctx)
 		if err != nil {
@@ -85,13 +108,7 @@ func (p *Pool) Take(ctx context.Context) (*Channel, error) {
 			return c, nil
 		}
 		p.Discard(c)
-		switch {
-		case errors.Is(err, ErrLost):
-		case errors.Is(err, amqp.ErrChannelMax):
-			if cause := tasks.Sleep(ctx, vacancyPoll); cause != nil {
-				return nil, errors.Join(cause, err)
-			}
-		default:
+		if !errors.Is(err, ErrLost) {
 			return nil, p.link.Why(err)
 		}
 	}
@@ -99,18 +116,18 @@ func (p *Pool) Take(ctx context.Context) (*Channel, error) {
 
 // Return takes back a channel with nothing outstanding on it.
 func (p *Pool) Return(c *Channel) {
-	if share := c.share; c.usable() && len(p.idle) < max(idleChannels, c.Session.plenty()) {
-		select {
-		case p.idle <- c:
-			p.release(share)
-			if len(p.idle) > idleChannels && !p.trimming.Swap(true) {
-				time.AfterFunc(restTime, p.trim)
-			}
-			return
-		default:
-		}
+	p.returning.Lock()
+	defer p.returning.Unlock()
+	if !c.usable() || len(p.idle) >= max(idleChannels, c.Session.plenty()) {
+		p.Discard(c)
+		return
 	}
-	p.Discard(c)
+	share := c.share
+	p.idle <- c
+	p.release(share)
+	if len(p.idle) > idleChannels && !p.trimming.Swap(true) {
+		time.AfterFunc(restTime, p.trim)
+	}
 }
 
 // trim closes the idle channels that a burst of callers has left.
