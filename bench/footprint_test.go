@@ -44,7 +44,7 @@ func peakHeap(work func()) float64 {
 
 // BenchmarkMemory builds a backlog, as fast as SendAsync takes it, and drains it.
 func BenchmarkMemory(b *testing.B) {
-	for _, count := range []int64{30_000, 300_000} {
+	for _, count := range []int64{30_000, 300_000, 3_000_000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			client, ctx, queue := openDirect(b), b.Context(), declare.Queue("backlog")
 			rig.Must(b, client.Admin().Declare(ctx, queue))
