@@ -85,12 +85,12 @@ type gatherer[T any] struct {
 }
 
 type batch[T any] struct {
-	items        []*item
-	values       []T
-	hurried, due bool
-	disarm       []func()
-	done         chan struct{}
-	company      *company
+	items   []*item
+	values  []T
+	due     bool
+	disarm  []func() // for its wait, and then for regroupTime
+	done    chan struct{}
+	company *company
 }
 
 // company counts the tries of one batch, and those that have been decided.
@@ -131,8 +131,7 @@ func (g *gatherer[T]) join(a *attempt, it *item, v T) (done <-chan struct{}) {
 		g.filling = b
 		g.arm(b, it.job, g.wait)
 	}
-	if it.job.heldUp && !b.hurried {
-		b.hurried = true
+	if it.job.heldUp && len(b.disarm) == 1 {
 		g.arm(b, it.job, regroupTime)
 	}
 	b.company.joined.Add(1)
